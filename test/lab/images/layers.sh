@@ -1,0 +1,108 @@
+# What the lab's images hold. Each layer_NAME fills the current directory, mostly with this machine's own programs.
+EXTERNALS=$ROOT/.toolchain/externals
+BUSYBOX=$(type -P busybox) && DASH=$(type -P dash) && [[ -x $EXTERNALS/node24/bin/node ]] ||
+  die "busybox, dash or a Node binary is missing: run test/lab/toolchain as root"
+TAIL=$(type -P tail)
+BASH_PROGRAM=$(readlink -f "$BASH")
+GLIBC_PROGRAMS=("$DASH" "$BASH_PROGRAM" "$EXTERNALS"/node{20,24}/bin/node)
+
+libraries_of() { ldd "$@" | grep -o '\s/\S*' | tr -d ' \t' | sort -u; }
+
+copy_libraries_of() {
+  local library
+  for library in $(libraries_of "$@"); do install -D "$library" ".$library"; done
+}
+
+script() { install -D -m 755 /dev/stdin "$1"; }
+
+accounts() { # NAME:ID...
+  local account
+  mkdir -p etc
+  echo root:x:0:0:root:/root:/bin/sh >etc/passwd
+  echo root:x:0: >etc/group
+  for account in nobody:65534 "$@"; do
+    echo "${account%:*}:x:${account#*:}:${account#*:}::/home/${account%:*}:/bin/sh" >>etc/passwd
+    echo "${account%:*}:x:${account#*:}:" >>etc/group
+  done
+}
+
+layer_busybox() {
+  local applet
+  mkdir -p bin root usr/local/bin var
+  mkdir -m 1777 tmp var/tmp
+  ln -s ../bin usr/bin
+  ln -s ../run var/run
+  mkdir run
+  cp "$BUSYBOX" bin/busybox
+  for applet in $("$BUSYBOX" --list); do [[ $applet == busybox ]] || ln -s busybox "bin/$applet"; done
+  accounts
+}
+
+layer_glibc() {
+  install -D "$DASH" bin/dash
+  install "$BASH_PROGRAM" bin/bash
+  ln -s dash bin/sh
+  copy_libraries_of "${GLIBC_PROGRAMS[@]}"
+  mkdir etc
+  echo 'hosts: files dns' >etc/nsswitch.conf
+  printf 'ID=debian\nPRETTY_NAME="Lab stand-in for Debian"\n' >etc/os-release
+}
+
+layer_node() {
+  install -D "$EXTERNALS/node24/bin/node" usr/local/bin/node
+  accounts node:1000
+  install -d -o 1000 -g 1000 home/node
+}
+
+own_as_runner() {
+  chown -R 1001:123 home/runner
+  chmod 777 home/runner
+}
+
+layer_externals() {
+  local version
+  for version in node20 node24; do install -D {"$EXTERNALS",home/runner/externals}/$version/bin/node; done
+  own_as_runner
+}
+
+layer_runner() {
+  accounts runner:1001
+  echo docker:x:123:runner >>etc/group
+  printf 'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\nPRETTY_NAME="Lab stand-in for Ubuntu"\n' >etc/os-release
+  mkdir home
+  cp -a "$WORK/runner-files" home/runner
+  own_as_runner
+}
+
+layer_alpine() {
+  mkdir etc
+  printf 'ID=alpine\nVERSION_ID=3.22.0\nPRETTY_NAME="Lab stand-in for Alpine"\n' >etc/os-release
+  echo 3.22.0 >etc/alpine-release
+}
+
+layer_tiny() {
+  install -D "$DASH" bin/sh
+  install -D "$TAIL" usr/bin/tail
+  copy_libraries_of "$DASH" "$TAIL"
+}
+
+layer_web() {
+  script usr/local/bin/serve <<'SCRIPT'
+#!/bin/sh
+trap exit TERM
+mkdir -p /tmp/www
+echo "${MESSAGE:-hello}" >/tmp/www/index.html
+sleep "${DELAY:-0}" &
+wait $!
+echo "listening on ${PORT:-80}"
+httpd -f -p "${PORT:-80}" -h /tmp/www &
+wait $!
+SCRIPT
+}
+
+layer_echo() {
+  script usr/local/bin/echo-arguments <<'SCRIPT'
+#!/bin/sh
+for argument; do printf 'arg:[%s]\n' "$argument"; done
+SCRIPT
+}
