@@ -19,7 +19,8 @@ identity() {
   local stat fields
   { read -r stat <"/proc/$1/stat"; } 2>/dev/null || return 1
   read -ra fields <<<"${stat##*) }"
-  [[ ${fields[0]} != Z ]] && echo "$1 ${fields[19]} $(</proc/sys/kernel/random/boot_id)"
+  # A zombie still holds its ports and files until its other threads have ended.
+  [[ ${fields[0]} != Z || ${fields[17]} -gt 1 ]] && echo "$1 ${fields[19]} $(</proc/sys/kernel/random/boot_id)"
 }
 
 is_alive() { [[ $1 && $(identity "${1%% *}") == "$1" ]]; }
