@@ -44,9 +44,11 @@ CONF
  "imageGCHighThresholdPercent": 100, "syncFrequency": "5s",
  "nodeStatusUpdateFrequency": "2s", "nodeLeaseDurationSeconds": 8}
 CONF
+  # Zero leaves a conntrack setting alone: one is machine-wide, and the others do not exist until its module is loaded.
   cat >"$directory/proxy.json" <<CONF
 {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration", "oomScoreAdj": 0,
- "clientConnection": {"kubeconfig": "$KUBECONFIG"}, "clusterCIDR": "10.78.0.0/16", "conntrack": {"maxPerCore": 0}}
+ "clientConnection": {"kubeconfig": "$KUBECONFIG"}, "clusterCIDR": "10.78.0.0/16",
+ "conntrack": {"maxPerCore": 0, "tcpEstablishedTimeout": "0s", "tcpCloseWaitTimeout": "0s"}}
 CONF
 }
 
