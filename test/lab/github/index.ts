@@ -1,0 +1,171 @@
+// A stateful stand-in for GitHub: the scale set protocol, a few REST calls, and the far end of runner stand-ins.
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { Auth, LAB_TOKEN } from "./auth.ts";
+import { Clock } from "./clock.ts";
+import { Faults } from "./faults.ts";
+import type { Job, JobSpec } from "./job.ts";
+import { Jobs } from "./jobs.ts";
+import { Messages } from "./messages.ts";
+import { restRoutes } from "./rest.ts";
+import { serveRunnerLinks } from "./runner-links.ts";
+import { runnerRoutes } from "./runner-routes.ts";
+import { Runners } from "./runners.ts";
+import { ScaleSets } from "./scale-sets.ts";
+import { createApp } from "./server.ts";
+import { Sessions } from "./sessions.ts";
+import { parseSettings, type Settings } from "./settings.ts";
+import { createState, type Runner, type ScaleSet, type Session } from "./state.ts";
+
+export { type App, LAB_TOKEN, type Pat } from "./auth.ts";
+export type { Fault, FaultRule } from "./faults.ts";
+export type { RouteName } from "./http.ts";
+export type { Job, JobSpec } from "./job.ts";
+export { NEVER, type Settings } from "./settings.ts";
+export type { Runner, ScaleSet, Session } from "./state.ts";
+
+const TICK_MS = 20;
+
+export interface GitHubOptions extends Partial<Settings> {
+  /** By default 127.0.0.1, on a free port. */
+  host?: string;
+  port?: number;
+  tls?: { key: string | Buffer; cert: string | Buffer };
+  /** Epoch milliseconds, never going back. */
+  now?: () => number;
+}
+
+export type GitHub = Awaited<ReturnType<typeof startGitHub>>;
+
+export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...given }: GitHubOptions = {}) {
+  const clock = new Clock(now ?? (() => Date.now()));
+  const state = createState(parseSettings(given), clock);
+  const faults = new Faults();
+  const auth = new Auth(state);
+  const messages = new Messages(state);
+  const jobs = new Jobs(state, messages);
+  const runners = new Runners(state, jobs, messages);
+  const sets = new ScaleSets(state, jobs, runners, messages);
+  const sessions = new Sessions(state, auth, sets, jobs, messages);
+  const routes = [
+    ...auth.routes(),
+    ...sets.routes(auth),
+    ...sessions.routes(),
+    ...runnerRoutes(state, auth, sets, runners),
+    ...restRoutes(state, auth, jobs),
+  ];
+  const { app, calls, requests } = createApp(state, routes, faults);
+
+  // The code under test shares this process, and must keep Node's own Request and Response.
+  const handle = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const server: Server = tls ? createTlsServer(tls) : createServer();
+  server.on("request", (request, response) => void handle(request, response));
+  server.keepAliveTimeout = 120_000;
+  server.listen({ host, port, backlog: 4096 });
+  await once(server, "listening");
+  const dropLinks = serveRunnerLinks(server, state, runners, jobs);
+  const ticker = setInterval(() => clock.tick(), TICK_MS).unref();
+
+  const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : isIPv6(host) ? `[${host}]` : host;
+  const url = `${tls ? "https" : "http"}://${reachable}:${(server.address() as AddressInfo).port}`;
+
+  function scaleSet(which: ScaleSet | string): ScaleSet {
+    const set = typeof which === "string" ? state.scaleSets.values().find(({ name }) => name === which) : which;
+    if (!set) throw new Error(`No scale set is named ${JSON.stringify(which)}`);
+    return set;
+  }
+
+  function runner(which: Runner | string): Runner {
+    const found = typeof which === "string" ? state.registrations.findLast(({ name }) => name === which) : which;
+    if (!found) throw new Error(`No runner was ever named ${JSON.stringify(which)}`);
+    return found;
+  }
+
+  return {
+    /** With no path. `${url}/acme` is a config URL. */
+    url,
+    /** A PAT that may do everything. */
+    token: LAB_TOKEN,
+    settings: state.settings,
+    faults,
+    /** More routes may be added until the first request. */
+    app,
+
+    now: () => clock.now(),
+    /** Ends the waits that are due. Also runs by itself, every 20 ms. */
+    tick: () => clock.tick(),
+    /** Moves the stand-in's clock ahead of `now`, and ticks. */
+    advance: (ms: number) => clock.advance(ms),
+
+    queue: (spec: JobSpec): Job => jobs.queue(spec),
+    /** Queues the jobs as one workflow run. */
+    queueRun(specs: JobSpec[]): Job[] {
+      const runId = jobs.newRunId();
+      return specs.map((spec) => jobs.queue({ runId, ...spec }));
+    },
+    cancel: (job: Job) => jobs.cancel(job),
+    /** Withdraws a waiting job now, as `assignmentMs` would later. */
+    withdraw: (job: Job) => jobs.withdraw(job),
+
+    // Lists are copied on each read, and their items are live.
+    get jobs(): Job[] {
+      return [...state.jobs.values()];
+    },
+    /** The registrations that exist now. */
+    get runners(): Runner[] {
+      return [...state.runners.values()];
+    },
+    /** Every registration ever made. */
+    get registrations(): Runner[] {
+      return [...state.registrations];
+    },
+    /** The registrations whose JIT config was used more than once. */
+    get reused(): Runner[] {
+      return state.registrations.filter(({ uses }) => uses > 1);
+    },
+    get scaleSets(): ScaleSet[] {
+      return [...state.scaleSets.values()];
+    },
+    get sessions(): Session[] {
+      return [...state.scaleSets.values()].flatMap(({ session }) => session ?? []);
+    },
+    job: (id: number) => state.jobs.get(id),
+    /** These two throw if there is none of that name. */
+    scaleSet,
+    runner,
+    statistics: (set: ScaleSet | string) => messages.statistics(scaleSet(set)),
+    /** Calls by route, failed ones included. */
+    calls,
+    /** The latest calls, at least 5,000 of them. */
+    requests,
+
+    addPat: auth.addPat.bind(auth),
+    addApp: auth.addApp.bind(auth),
+    revoke: auth.revoke.bind(auth),
+    expireTokens: auth.expireTokens.bind(auth),
+    addGroup: sets.addGroup.bind(sets),
+    /** The set vanishes, even with jobs running. */
+    deleteScaleSet: (set: ScaleSet | string) => sets.delete(scaleSet(set)),
+    dropSession: (set: ScaleSet | string) => sessions.drop(scaleSet(set)),
+    /** Keeps `totalAssignedJobs` too high by `extra`, until the set is made anew. */
+    stickStatistics: (set: ScaleSet | string, extra: number) => void (scaleSet(set).phantomJobs = extra),
+    /** Removes a registration as an administrator can, even a busy one. */
+    removeRunner: (which: Runner | string) => runners.remove(runner(which), "test"),
+    /** A connected runner exits 0 without a job, as when its job turns out to be gone. Its registration stays. */
+    dismissRunner: (which: Runner | string) => runners.end(runner(which), { reason: "dismissed" }),
+    /** A connected runner's listener exits at once with this code. */
+    crashRunner: (which: Runner | string, exitCode: number) =>
+      runners.end(runner(which), { reason: "crash", exitCode }),
+
+    async close(): Promise<void> {
+      clearInterval(ticker);
+      dropLinks();
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
