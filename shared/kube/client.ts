@@ -1,0 +1,123 @@
+import PQueue from "p-queue";
+import { Agent, type Dispatcher } from "undici";
+import { onAbort } from "../scope.ts";
+import { SECOND, within } from "../time.ts";
+import type { KubeAccess } from "./access.ts";
+
+export type Query = Record<string, string | number | boolean | undefined>;
+
+export class KubeError extends Error {
+  readonly status: number;
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {
+  return error instanceof KubeError && statuses.includes(error.status);
+}
+
+/** For `.catch`: turns the named statuses into `undefined`. */
+export function tolerate(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+    return undefined;
+  };
+}
+
+const TIMEOUT = 10 * SECOND;
+const CONCURRENCY = 32;
+
+interface Call {
+  query?: Query;
+  body?: unknown;
+  contentType?: string;
+}
+
+/**
+ * The Kubernetes API over one pool of connections, with a deadline on each call. Objects stay the JSON that was sent,
+ * so times are strings whatever their type says. Loading the official client would add 70 MiB to every agent.
+ */
+export class Kube {
+  readonly #access: KubeAccess;
+  readonly #signal: AbortSignal;
+  readonly #dispatcher: Dispatcher;
+  readonly #queue = new PQueue({ concurrency: CONCURRENCY });
+  readonly #onCall: ((method: string, status: number) => void) | undefined;
+
+  constructor(access: KubeAccess, signal: AbortSignal, onCall?: (method: string, status: number) => void) {
+    this.#access = access;
+    this.#signal = signal;
+    this.#onCall = onCall;
+    this.#dispatcher = new Agent({ connect: { ...access.tls, timeout: 5 * SECOND } as object, allowH2: false });
+    onAbort(signal, () => this.#dispatcher.destroy());
+  }
+
+  get<T>(path: string, query?: Query): Promise<T> {
+    return this.#json("GET", path, { query });
+  }
+
+  async list<T>(path: string, query?: Query): Promise<T[]> {
+    return (await this.get<{ items: T[] }>(path, query)).items;
+  }
+
+  create<T>(path: string, body: T, query?: Query): Promise<T> {
+    return this.#json("POST", path, { body, query });
+  }
+
+  replace<T>(path: string, body: T): Promise<T> {
+    return this.#json("PUT", path, { body });
+  }
+
+  /** A strategic merge patch. */
+  patch<T>(path: string, body: object): Promise<T> {
+    return this.#json("PATCH", path, { body, contentType: "application/strategic-merge-patch+json" });
+  }
+
+  /** Succeeds if the object is already gone. */
+  async remove(path: string, gracePeriodSeconds?: number): Promise<void> {
+    await this.#json("DELETE", path, { body: { gracePeriodSeconds } }).catch(tolerate(404));
+  }
+
+  /** A response that stays open. It fails after `silenceMs` without a byte; 0 allows any silence. */
+  async stream(path: string, query: Query, silenceMs: number, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>> {
+    return (await this.#send("GET", path, { query }, signal, silenceMs)).body;
+  }
+
+  #json<T>(method: string, path: string, call: Call): Promise<T> {
+    const exchange = async (signal: AbortSignal) =>
+      (await (await this.#send(method, path, call, signal, TIMEOUT)).body.json()) as T;
+    return this.#queue.add(() => within(TIMEOUT, this.#signal, exchange));
+  }
+
+  async #send(method: string, path: string, call: Call, signal: AbortSignal, bodyTimeout: number) {
+    const url = new URL(this.#access.server.replace(/\/$/, "") + path);
+    for (const [key, value] of Object.entries(call.query ?? {})) {
+      if (value !== undefined) url.searchParams.set(key, String(value));
+    }
+    const response = await this.#dispatcher.request({
+      origin: url.origin,
+      path: url.pathname + url.search,
+      method,
+      headers: {
+        authorization: this.#access.authorization(),
+        accept: "application/json, */*",
+        "content-type": call.contentType ?? "application/json",
+        "user-agent": "berth",
+      },
+      body: call.body === undefined ? undefined : JSON.stringify(call.body),
+      signal,
+      headersTimeout: TIMEOUT,
+      bodyTimeout,
+    });
+    this.#onCall?.(method, response.statusCode);
+    if (response.statusCode < 300) return response;
+    const text = await response.body.text();
+    const isStatus = response.headers["content-type"] === "application/json";
+    throw new KubeError(
+      response.statusCode,
+      isStatus ? (JSON.parse(text) as { message: string }).message : text.trim(),
+    );
+  }
+}

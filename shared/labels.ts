@@ -1,0 +1,42 @@
+/** Running pods carry these keys across upgrades: add new ones, and never change what an existing one means. */
+export const LABEL = {
+  /** On nodes: "true" opts the node in. */
+  enabled: "berth.dev/enabled",
+  role: "berth.dev/role",
+  pool: "berth.dev/pool",
+  /** The scale set's key, which changes with the pool's GitHub URL and runner group. */
+  set: "berth.dev/set",
+  /** The lease id, which is also the name of the runner and of its pod. */
+  berth: "berth.dev/berth",
+  /** A label-safe form of the node's name, since unbound pods have no `nodeName`. */
+  node: "berth.dev/node",
+  busy: "berth.dev/busy",
+} as const;
+
+export const ANNOTATION = {
+  node: "berth.dev/node",
+  /** A hash of everything that shaped the pod. */
+  revision: "berth.dev/revision",
+  /** On runner pods of `kubernetes` pools: the `WorkflowPlan`, as JSON. */
+  workflow: "berth.dev/workflow",
+  /** On workflow pods: the requests to grow to, by container, as JSON. */
+  grow: "berth.dev/grow",
+  /** On workflow pods: the host names of the services, separated by spaces. */
+  services: "berth.dev/services",
+  /** The text of `/etc/hosts`, where `hostAliases` cannot express it. */
+  hosts: "berth.dev/hosts",
+} as const;
+
+export type Role = "runner" | "workflow" | "step" | "scout";
+
+export const CONTAINER = { runner: "runner", room: "room", job: "job", dind: "dind" } as const;
+
+const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
+export const YIELDING_ANNOTATIONS: Record<string, string> = { [SAFE_TO_EVICT]: "true" };
+
+/** What holds off both autoscalers and, through the chart's disruption budget, drains. */
+export const BUSY_METADATA = {
+  labels: { [LABEL.busy]: "true" },
+  annotations: { [SAFE_TO_EVICT]: "false", "karpenter.sh/do-not-disrupt": "true" },
+} as const;

@@ -1,0 +1,61 @@
+import { EventEmitter, once } from "node:events";
+import { type ClientOptions, WebSocket } from "ws";
+import { persist } from "../retry.ts";
+import { pause, SECOND } from "../time.ts";
+import { type Api, LINK_LIMITS, Link } from "./link.ts";
+
+export interface Destination {
+  /** Host and port to connect to. */
+  address: string;
+  /** The name that the certificate must carry. */
+  servername: string;
+  /** Read at each attempt, since both rotate. */
+  credentials(): { ca: string; token: string };
+}
+
+/** Keeps one link open until the signal aborts. It uses no proxy, whatever the environment says. */
+export class Dialer<Remote extends Api> {
+  link: Link<Remote> | undefined;
+  readonly #opened = new EventEmitter().setMaxListeners(0);
+
+  constructor(
+    destination: Destination,
+    events: { onLink(link: Link<Remote>): void; onError(error: Error): void },
+    signal: AbortSignal,
+  ) {
+    const connect = () =>
+      new Promise<Link<Remote>>((resolve, reject) => {
+        const { ca, token } = destination.credentials();
+        const socket = new WebSocket(`wss://${destination.address}/`, {
+          ca,
+          servername: destination.servername,
+          headers: { authorization: `Bearer ${token}` },
+          handshakeTimeout: 5 * SECOND,
+          maxPayload: LINK_LIMITS.messageBytes,
+          perMessageDeflate: false,
+        } as ClientOptions);
+        socket.on("error", reject).once("open", () => {
+          if (signal.aborted) return socket.terminate();
+          this.link = new Link(socket, signal);
+          events.onLink(this.link);
+          this.#opened.emit("link");
+          resolve(this.link);
+        });
+      });
+    const keep = async () => {
+      while (!signal.aborted) {
+        const link = await persist(connect, { signal, maxDelay: 500, onError: (error) => events.onError(error) });
+        if (!link.signal.aborted) await once(link.signal, "abort");
+        this.link = undefined;
+        await pause(Math.random() * 100, signal);
+      }
+    };
+    keep().catch(() => {});
+  }
+
+  /** The open link, or the next one. */
+  async connected(signal: AbortSignal): Promise<Link<Remote>> {
+    while (!this.link) await once(this.#opened, "link", { signal });
+    return this.link;
+  }
+}

@@ -1,0 +1,147 @@
+import type { WebSocket } from "ws";
+import { messageOf, Refusal } from "../errors.ts";
+import { childScope } from "../scope.ts";
+import { SECOND, within } from "../time.ts";
+
+/** The methods that one end of a link offers. */
+export type Api = Record<string, (params: never) => unknown>;
+
+/** Implements an `Api`. Parameters arrive unchecked: each handler parses its own. */
+export type Handlers<A extends Api> = {
+  [M in keyof A]: (params: unknown) => ReturnType<A[M]> | Promise<ReturnType<A[M]>>;
+};
+
+export const LINK_LIMITS = {
+  messageBytes: 2 * 1024 * 1024,
+  requestsPerSecond: 1000,
+  requestBytesPerSecond: 16 * 1024 * 1024,
+  openRequests: 512,
+} as const;
+
+const HEARTBEAT = 10 * SECOND;
+
+interface Frame {
+  id?: number;
+  method?: string;
+  params?: unknown;
+  result?: unknown;
+  error?: string;
+  refused?: boolean;
+}
+
+/** Calls in both directions over one WebSocket. A peer that is silent for two heartbeats, or past a limit, is cut off. */
+export class Link<Remote extends Api> {
+  readonly #socket: WebSocket;
+  readonly #scope: AbortController;
+  readonly #waiting = new Map<number, (frame: Frame) => void>();
+  #handlers: Record<string, (params: unknown) => unknown> = {};
+  #limited = false;
+  #nextId = 1;
+  #open = 0;
+  #window = { start: 0, requests: 0, bytes: 0 };
+
+  constructor(socket: WebSocket, parent: AbortSignal) {
+    this.#socket = socket;
+    this.#scope = childScope(parent);
+    let missed = 0;
+    const heartbeat = setInterval(() => (++missed > 2 ? this.close() : socket.ping()), HEARTBEAT);
+    this.signal.addEventListener("abort", () => {
+      clearInterval(heartbeat);
+      socket.terminate();
+    });
+    socket.on("pong", () => {
+      missed = 0;
+    });
+    socket.on("close", () => this.close()).on("error", () => this.close());
+    socket.on("message", (data: Buffer) => this.#receive(data));
+  }
+
+  /** Aborts when the link closes. */
+  get signal(): AbortSignal {
+    return this.#scope.signal;
+  }
+
+  /** Must be called in the turn that made the link. Rate limits bind the peers of a listener. */
+  serve<Local extends Api>(handlers: Handlers<Local>, { limited }: { limited: boolean }): void {
+    this.#handlers = handlers;
+    this.#limited = limited;
+  }
+
+  close(): void {
+    this.#scope.abort(new Error("the link closed"));
+  }
+
+  /** Sends without waiting for an answer. */
+  tell<M extends keyof Remote & string>(method: M, params: Parameters<Remote[M]>[0]): void {
+    this.#send({ method, params });
+  }
+
+  /** Rejects with a `Refusal` if the peer did; any other error means that the outcome is unknown. */
+  async call<M extends keyof Remote & string>(
+    method: M,
+    params: Parameters<Remote[M]>[0],
+    timeoutMs: number,
+  ): Promise<ReturnType<Remote[M]>> {
+    const id = this.#nextId++;
+    const exchange = (signal: AbortSignal) =>
+      new Promise<Frame>((resolve, reject) => {
+        this.#waiting.set(id, resolve);
+        signal.addEventListener("abort", () => reject(signal.reason));
+        this.#send({ id, method, params });
+      });
+    const answer = await within(timeoutMs, this.signal, exchange).finally(() => this.#waiting.delete(id));
+    if (answer.error !== undefined) throw answer.refused ? new Refusal(answer.error) : new Error(answer.error);
+    return answer.result as ReturnType<Remote[M]>;
+  }
+
+  #send(frame: Frame): void {
+    // A peer that asks and never reads would otherwise fill our memory with answers.
+    if (this.#socket.bufferedAmount > 8 * LINK_LIMITS.messageBytes) this.close();
+    if (!this.signal.aborted) this.#socket.send(JSON.stringify(frame));
+  }
+
+  #pastLimit(bytes: number, requests: number): string | undefined {
+    const now = performance.now();
+    if (now - this.#window.start > SECOND) this.#window = { start: now, requests: 0, bytes: 0 };
+    this.#window.requests += requests;
+    this.#window.bytes += bytes;
+    const { requestsPerSecond, requestBytesPerSecond, openRequests } = LINK_LIMITS;
+    if (this.#window.requests > requestsPerSecond) return `more than ${requestsPerSecond} requests a second`;
+    if (this.#window.bytes > requestBytesPerSecond) return `more than ${requestBytesPerSecond} bytes a second`;
+    return this.#open >= openRequests ? `more than ${openRequests} open requests` : undefined;
+  }
+
+  #cutOff(reason: string): void {
+    this.#socket.removeAllListeners("message").close(1008, reason);
+    setTimeout(() => this.close(), 100);
+  }
+
+  #receive(data: Buffer): void {
+    let frame: Frame;
+    try {
+      frame = JSON.parse(data.toString()) ?? {};
+    } catch {
+      return this.#cutOff("a message is not JSON");
+    }
+    const id = typeof frame.id === "number" ? frame.id : undefined;
+    const answered = frame.method === undefined && id !== undefined ? this.#waiting.get(id) : undefined;
+    const excess = this.#limited ? this.#pastLimit(data.length, answered ? 0 : 1) : undefined;
+    if (excess) this.#cutOff(excess);
+    else if (answered) answered(frame);
+    else if (typeof frame.method === "string") void this.#answer(id, frame.method, frame.params);
+  }
+
+  async #answer(id: number | undefined, method: string, params: unknown): Promise<void> {
+    let answer: Frame;
+    this.#open++;
+    try {
+      const handler = Object.hasOwn(this.#handlers, method) ? this.#handlers[method] : undefined;
+      if (!handler) throw new Refusal(`unknown method ${JSON.stringify(method.slice(0, 40))}`);
+      answer = { id, result: await handler(params) };
+    } catch (error) {
+      answer = { id, error: messageOf(error), refused: error instanceof Refusal };
+    }
+    this.#open--;
+    if (id !== undefined) this.#send(answer);
+  }
+}

@@ -1,0 +1,37 @@
+/** One installation of the chart. */
+export interface Release {
+  name: string;
+  namespace: string;
+  jobNamespace: string;
+}
+
+export const PORT = { link: 8443, health: 8080, status: 8081 } as const;
+
+export const hostAndPort = (host: string, port: number | string): string =>
+  `${host.includes(":") ? `[${host}]` : host}:${port}`;
+
+/** The names that the chart and the programs agree on. */
+export function namesOf({ name, namespace }: Pick<Release, "name" | "namespace">) {
+  const clusterWide = `${namespace}-${name}`;
+  return {
+    config: `${name}-config`,
+    /** A ConfigMap in each namespace that upgrades never replace; it owns all that is made at run time. */
+    anchor: `${name}-anchor`,
+    ledger: `${name}-ledger`,
+    lease: `${name}-coordinator`,
+    authoritySecret: `${name}-authority`,
+    agentSecret: `${name}-agent-tls`,
+    trust: `${name}-trust`,
+    agentService: `${name}-agent`,
+    coordinatorService: `${name}-coordinator`,
+    agentAccount: `${name}-agent`,
+    jobAccount: `${name}-job`,
+    coordinatorHost: `${name}-coordinator.${namespace}.svc`,
+    agentHost: `${name}-agent.${namespace}.svc`,
+    coordinatorAudience: "berth.dev/coordinator",
+    agentAudience: "berth.dev/agent",
+    berthClass: `${clusterWide}-berth`,
+    takeoverClass: `${clusterWide}-takeover`,
+    scoutClass: `${clusterWide}-scout`,
+  };
+}

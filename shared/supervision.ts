@@ -1,0 +1,30 @@
+/** How the coordinator sets a supervisor up: JSON in one environment variable of the runner container. */
+export interface Supervision {
+  agent: { address: string; servername: string };
+  /** Holds the programs, the token and the certificates. */
+  directory: string;
+  /** The runner's own folder. */
+  home: string;
+  command: string[];
+  graceSeconds: number;
+  containerHook: boolean;
+  githubCa: boolean;
+}
+
+export const SUPERVISION_ENV = "BERTH_SUPERVISION";
+
+/** The files in `Supervision.directory`. */
+export const FILE = {
+  supervisor: "supervisor.js",
+  hook: "hook.js",
+  forwarder: "forwarder.js",
+  token: "token",
+  ca: "ca.crt",
+  githubCa: "github-ca.crt",
+} as const;
+
+/** The supervisor's exit codes. Its termination message has the words. */
+export const EXIT = { done: 0, crashed: 1, stoppedBusy: 3, outdated: 7 } as const;
+
+/** The kubelet expands `$(NAME)` in commands, probes and env values; this makes it pass the text through. */
+export const literal = (text: string): string => text.replaceAll("$", "$$$$");
