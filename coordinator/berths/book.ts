@@ -1,0 +1,102 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import { paths } from "../../shared/kube/paths.ts";
+import { watch } from "../../shared/kube/watch.ts";
+import { LABEL } from "../../shared/labels.ts";
+import type { Advert } from "../../shared/messages.ts";
+import { podRoom } from "../../shared/room.ts";
+import { type PodView, viewOf } from "../cluster/pod-view.ts";
+import type { JobMessage } from "../github/wire.ts";
+import { jobRef } from "../pools/jobs.ts";
+import type { Term } from "../term.ts";
+import type { Berth } from "./berth.ts";
+
+export interface Scout {
+  name: string;
+  set: string;
+  revision: string;
+  madeAt: number;
+  /** Unset while the pod is being created. */
+  pod?: PodView;
+  landedAt?: number;
+  leaving?: boolean;
+}
+
+/** Our berths and scouts: the pods that exist, and the ones that we have just asked for. */
+export class Book {
+  readonly berths = new Map<string, Berth>();
+  readonly scouts = new Map<string, Scout>();
+  readonly #term: Term;
+
+  constructor(term: Term) {
+    this.#term = term;
+  }
+
+  watch(): Promise<void> {
+    const { release, clock } = this.#term;
+    return watch<V1Pod>(
+      this.#term,
+      paths.pods(release.jobNamespace),
+      { labelSelector: `${LABEL.role} in (runner,scout)` },
+      {
+        put: (pod) => this.#put(pod),
+        drop: ({ name }) => {
+          const berth = this.berths.get(name);
+          if (berth) berth.goneAt = clock();
+          this.scouts.delete(name);
+          this.#term.wake();
+        },
+      },
+    );
+  }
+
+  noteStages(node: string, stages: Advert["berths"]): void {
+    for (const id in stages) {
+      const [berth, stage] = [this.berths.get(id), stages[id]];
+      if (berth?.node !== node || !stage || stage === berth.stage) continue;
+      berth.stage = stage;
+      berth.stageAt = this.#term.clock();
+      if (stage !== "unregistered") berth.registeredAt ??= berth.stageAt;
+    }
+  }
+
+  /** Returns the berth, unless the message is about none of ours or has come before. */
+  noteMessage(set: string, message: JobMessage): Berth | undefined {
+    const berth = this.berths.get(message.runnerName);
+    if (berth?.set !== set) return undefined;
+    if (message.messageType === "JobStarted" && !berth.job) berth.takenAt = this.#term.clock();
+    else if (message.messageType === "JobCompleted" && berth.completedAt === undefined) {
+      berth.completedAt = this.#term.clock();
+      berth.holdUntil = undefined;
+    } else return undefined;
+    berth.job = jobRef(message);
+    return berth;
+  }
+
+  #put(pod: V1Pod): void {
+    const { clock, names } = this.#term;
+    if (pod.metadata?.ownerReferences?.[0]?.name !== names.anchor) return;
+    const [view, now] = [viewOf(pod), clock()];
+    const { name, set, pool, revision } = view;
+    if (view.role === "scout") {
+      const scout = this.scouts.get(name) ?? { name, set, revision, madeAt: now };
+      this.scouts.set(name, { ...scout, pod: view, landedAt: view.bound ? (scout.landedAt ?? now) : undefined });
+    } else {
+      const berth: Berth = this.berths.get(name) ?? {
+        id: name,
+        set,
+        pool,
+        revision,
+        node: view.node ?? "",
+        room: podRoom(pod),
+        madeAt: now,
+        stageAt: now,
+        registration: "maybe",
+      };
+      // The agent deletes a pod that has ended, which must not read as a deletion that ended it.
+      if (!berth.pod?.exit) berth.pod = view;
+      if (view.exit) berth.exitedAt ??= now;
+      this.berths.set(name, berth);
+    }
+    this.#term.wake();
+  }
+}

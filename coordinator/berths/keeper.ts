@@ -1,0 +1,141 @@
+import { Errands } from "../../shared/errands.ts";
+import { messageOf } from "../../shared/errors.ts";
+import { tolerate } from "../../shared/kube/client.ts";
+import { paths } from "../../shared/kube/paths.ts";
+import { BUSY_METADATA, LABEL } from "../../shared/labels.ts";
+import { SECOND } from "../../shared/time.ts";
+import type { Agent } from "../cluster/fleet.ts";
+import type { Shape } from "../pools/preflight.ts";
+import type { PoolRuntime } from "../pools/runtime.ts";
+import type { Term } from "../term.ts";
+import { type Berth, newId } from "./berth.ts";
+import type { Book } from "./book.ts";
+import { type Outcome, outcomeOf } from "./outcome.ts";
+import type { Registrar } from "./registrar.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** The agent reads a pod's deletion time as the supervisor's deadline, so a short grace stops a runner at once. */
+const RETIRE_GRACE_SECONDS = 5;
+const LEASE_TIMEOUT = 20 * SECOND;
+const ASK_AGAIN = 30 * SECOND;
+/** Long enough for GitHub's message about the job to come, which may be after the pod has gone. */
+const REMEMBER = 20 * SECOND;
+
+/** Carries out what has been decided for berths. */
+export class Keeper {
+  readonly #term: Term;
+  readonly #book: Book;
+  readonly #registrar: Registrar;
+  readonly #errands: Errands;
+  readonly #onOutcome: (berth: Berth, outcome: Outcome) => void;
+  readonly #swept = new WeakSet<Berth>();
+
+  constructor(term: Term, book: Book, registrar: Registrar, onOutcome: (berth: Berth, outcome: Outcome) => void) {
+    this.#term = term;
+    this.#book = book;
+    this.#registrar = registrar;
+    this.#errands = new Errands(term.log, term.signal);
+    this.#onOutcome = onOutcome;
+  }
+
+  lease(pool: PoolRuntime, { revision, room, runner }: Shape, node: string, { link }: Agent): void {
+    const { clock, log, metrics } = this.#term;
+    const [id, now] = [newId(pool.config.name), clock()];
+    const berth: Berth = {
+      id,
+      set: pool.key,
+      pool: pool.config.name,
+      node,
+      revision,
+      room,
+      madeAt: now,
+      stageAt: now,
+      registration: "none",
+    };
+    this.#book.berths.set(id, berth);
+    log.debug({ pool: berth.pool, berth: id, node }, "leased");
+    link.call("lease", { id, room, pod: runner }, LEASE_TIMEOUT).then(
+      (answer) => {
+        if (answer.accepted) return;
+        this.#book.berths.delete(id);
+        metrics.countOutcome(berth.pool, answer.cause === "node" ? "refused" : "failed-to-start");
+        if (answer.cause === "node") pool.refusedBy(node, clock(), now);
+        else pool.failed(clock(), now, `the cluster refuses the runner pod: ${answer.message.replace(` "${id}"`, "")}`);
+        this.#term.wake();
+      },
+      (error: unknown) => {
+        log.debug({ berth: id, node }, `a lease got no answer: ${messageOf(error)}`);
+        berth.doubted = true;
+      },
+    );
+  }
+
+  carryOut(berth: Berth, verdict: Verdict, now: number): void {
+    if (berth.stage && berth.stage !== "unregistered") this.#registrar.forgetAnswer(berth);
+    switch (verdict.action) {
+      case "forget":
+        this.#book.berths.delete(berth.id);
+        return;
+      case "protect": {
+        const patch = () =>
+          this.#term.kube.patch(this.#podPath(berth), { metadata: BUSY_METADATA }).catch(tolerate(404));
+        return this.#errands.run(`protect ${berth.id}`, patch);
+      }
+      case "retire":
+        if (verdict.outcome) this.#settle(berth, verdict.outcome);
+        return this.retire(berth, verdict.reason, now);
+      case "clear-away":
+        return this.#clearAway(berth, verdict.pods, now);
+      case "keep":
+        return;
+    }
+  }
+
+  retire(berth: Berth, reason: string, now: number): void {
+    if (now < (berth.holdUntil ?? 0) || !berth.pod) return;
+    if (!berth.retiring)
+      this.#term.log.info({ pool: berth.pool, berth: berth.id, node: berth.node }, `retiring: ${reason}`);
+    berth.retiring = true;
+    this.#errands.run(`retire ${berth.id}`, async () => {
+      if (await this.#unregister(berth)) await this.#term.kube.remove(this.#podPath(berth), RETIRE_GRACE_SECONDS);
+      else berth.takenAt = this.#term.clock();
+      this.#term.wake();
+    });
+  }
+
+  #podPath(berth: Berth): string {
+    return paths.pods(this.#term.release.jobNamespace, berth.id);
+  }
+
+  async #unregister(berth: Berth): Promise<boolean> {
+    const removed = (await this.#registrar.unregister(berth)) === "removed";
+    if (!removed) berth.holdUntil = this.#term.clock() + ASK_AGAIN;
+    return removed;
+  }
+
+  #settle(berth: Berth, outcome: Outcome): void {
+    if (berth.settled) return;
+    berth.settled = true;
+    // An ephemeral runner's registration goes with its job.
+    if (outcome.kind === "done" && berth.completedAt !== undefined) berth.registration = "removed";
+    this.#onOutcome(berth, outcome);
+  }
+
+  #clearAway(berth: Berth, pods: boolean, now: number): void {
+    const { kube, release } = this.#term;
+    // A node that is only cut off may still be running the job: its fate is known once GitHub lets the runner go.
+    const undecided = berth.lost && berth.goneAt === undefined && berth.registration !== "removed";
+    if (!undecided) this.#settle(berth, outcomeOf(berth));
+    if (berth.registration !== "removed" && now >= (berth.holdUntil ?? 0)) {
+      this.#errands.run(`unregister ${berth.id}`, () => this.#unregister(berth));
+    }
+    if (pods && !undecided && !this.#swept.has(berth)) {
+      const all = `${paths.pods(release.jobNamespace)}?labelSelector=${LABEL.berth}%3D${berth.id}`;
+      this.#errands.run(`remove the pods of ${berth.id}`, async () => {
+        await kube.remove(all, berth.lost ? 0 : 1);
+        this.#swept.add(berth);
+      });
+    }
+    if (berth.registration === "removed" && now - (berth.goneAt ?? now) > REMEMBER) this.#book.berths.delete(berth.id);
+  }
+}

@@ -1,0 +1,89 @@
+import type { V1Node } from "@kubernetes/client-node";
+import { paths } from "../../shared/kube/paths.ts";
+import { watch } from "../../shared/kube/watch.ts";
+import type { Link } from "../../shared/link/link.ts";
+import type { Advert, AgentApi } from "../../shared/messages.ts";
+import { type Closure, closureOf, nodeCondition } from "../../shared/node-standing.ts";
+import { SECOND } from "../../shared/time.ts";
+import type { NodeTraits } from "../placement/match.ts";
+import type { Term } from "../term.ts";
+
+export interface Agent {
+  link: Link<AgentApi>;
+  advert: Advert;
+}
+
+export interface FleetNode extends NodeTraits {
+  uid: string;
+  closure: Closure | undefined;
+  /** Since when the kubelet has not reported ready. */
+  downSince: number | undefined;
+  /** When the node was first seen, opened for berths, or last had its agent. */
+  agentSeenAt: number;
+  /** Idle runners were moved off it; until then it is a last resort. */
+  emptyingUntil: number;
+}
+
+/** On top of the 50 s that Kubernetes waits before it calls a node unreachable. */
+const LOST_AFTER = 20 * SECOND;
+
+/** The nodes, from our own watch, since an agent dies with its node; and the agents that are connected. */
+export class Fleet {
+  readonly nodes = new Map<string, FleetNode>();
+  readonly agents = new Map<string, Agent>();
+  readonly #term: Term;
+
+  constructor(term: Term) {
+    this.#term = term;
+  }
+
+  watch(): Promise<void> {
+    return watch<V1Node>(
+      this.#term,
+      paths.nodes,
+      {},
+      {
+        put: (node) => this.#put(node),
+        drop: ({ name, uid }) => {
+          if (this.nodes.get(name)?.uid === uid) this.nodes.delete(name);
+          this.#term.wake();
+        },
+      },
+    );
+  }
+
+  advertise(node: string, agent: Agent): void {
+    const before = this.agents.get(node);
+    this.agents.set(node, agent);
+    if (before?.link === agent.link) return;
+    before?.link.close();
+    agent.link.signal.addEventListener("abort", () => {
+      if (this.agents.get(node)?.link !== agent.link) return;
+      this.agents.delete(node);
+      const known = this.nodes.get(node);
+      if (known) known.agentSeenAt = this.#term.clock();
+      this.#term.wake();
+    });
+  }
+
+  isLost(name: string, now: number): boolean {
+    const node = this.nodes.get(name);
+    return !node || (node.downSince !== undefined && now - node.downSince > LOST_AFTER && !this.agents.has(name));
+  }
+
+  #put(node: V1Node): void {
+    const { name = "", uid = "", labels = {} } = node.metadata ?? {};
+    const [before, now, closure] = [this.nodes.get(name), this.#term.clock(), closureOf(node)];
+    this.nodes.set(name, {
+      name,
+      uid,
+      labels,
+      taints: node.spec?.taints ?? [],
+      closure,
+      downSince: nodeCondition(node, "Ready")?.status === "True" ? undefined : (before?.downSince ?? now),
+      agentSeenAt: before && !before.closure ? before.agentSeenAt : now,
+      emptyingUntil: before?.emptyingUntil ?? 0,
+    });
+    this.#term.wake();
+  }
+}

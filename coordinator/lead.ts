@@ -1,0 +1,113 @@
+import type { Address } from "../shared/http.ts";
+import { serveHttp } from "../shared/http.ts";
+import { type KeyPair, type Listener, listenForLinks } from "../shared/link/listener.ts";
+import { startLoop } from "../shared/loop.ts";
+import { SECOND } from "../shared/time.ts";
+import type { Berth } from "./berths/berth.ts";
+import { Book } from "./berths/book.ts";
+import { Keeper } from "./berths/keeper.ts";
+import type { Outcome } from "./berths/outcome.ts";
+import { Registrar } from "./berths/registrar.ts";
+import { agentHost } from "./cluster/agent-host.ts";
+import { Fleet } from "./cluster/fleet.ts";
+import { watchReferences } from "./config/references.ts";
+import { followConfig } from "./config/source.ts";
+import { Connections } from "./github/connections.ts";
+import type { JobMessage } from "./github/wire.ts";
+import { Ledger } from "./ledger.ts";
+import { Events } from "./observe/events.ts";
+import { History } from "./observe/history.ts";
+import { Problems } from "./observe/problems.ts";
+import { keepCertificates } from "./pki/keeper.ts";
+import { Pools } from "./pools/registry.ts";
+import type { PoolRuntime } from "./pools/runtime.ts";
+import { Chores } from "./reconcile/chores.ts";
+import { Reconciler } from "./reconcile/reconciler.ts";
+import { Reruns } from "./reruns/reruns.ts";
+import { ScoutKeeper } from "./scouts/keeper.ts";
+import { gatherStatus } from "./status/gather.ts";
+import { statusRoutes } from "./status/routes.ts";
+import type { Status } from "./status/status.ts";
+import type { Term } from "./term.ts";
+
+export interface Leadership {
+  programs: Record<string, string>;
+  listen: { link: Address; status: Address };
+}
+
+/** Wires one term of leadership. All state is rebuilt from the pods, the ledger and GitHub before anything is decided. */
+export async function lead(
+  base: Omit<Term, "problems" | "wake">,
+  { programs, listen }: Leadership,
+): Promise<() => Status> {
+  const { log, signal, clock, release, metrics } = base;
+  let wake = () => {};
+  const { apiVersion, kind, name, uid } = base.owners.own[0] ?? {};
+  const events = new Events(base, { apiVersion, kind, name, uid, namespace: release.namespace });
+  const term: Term = { ...base, problems: new Problems(log, clock, events), wake: () => wake() };
+  const [fleet, book, history] = [new Fleet(term), new Book(term), new History(term, events)];
+
+  let certificate: KeyPair | undefined;
+  let listener: Listener | undefined;
+  const onCertificate = (pair: KeyPair) => {
+    certificate = pair;
+    listener?.useCertificate(pair);
+  };
+  const [ledger] = await Promise.all([
+    Ledger.open(term),
+    fleet.watch(),
+    book.watch(),
+    keepCertificates(term, onCertificate),
+  ]);
+
+  const references = watchReferences(term, release.namespace, () => pools.nudge());
+  const connections = new Connections(references, {
+    clock,
+    signal,
+    onCall: (call, outcome) => metrics.countGitHubCall(call, outcome),
+  });
+  const pools: Pools = new Pools({ term, ledger, connections, references, programs, onMessages });
+  const reruns = new Reruns(term, ledger, pools);
+  const registrar = new Registrar(term, book, pools, ledger, connections);
+  const world = { fleet, book, pools };
+  const reconciler = new Reconciler(
+    term,
+    world,
+    new Keeper(term, book, registrar, onOutcome),
+    new ScoutKeeper(term, book),
+  );
+  const chores = new Chores(term, world, reconciler, ledger, connections);
+
+  function onMessages({ key }: PoolRuntime, messages: JobMessage[]): void {
+    for (const message of messages) {
+      history.noteMessage(key, message, book.noteMessage(key, message));
+      reruns.noteMessage(message);
+    }
+  }
+
+  function onOutcome(berth: Berth, outcome: Outcome): void {
+    const pool = pools.active.get(berth.set);
+    history.noteOutcome(berth, outcome);
+    if (outcome.kind === "lost") reruns.noteLoss(berth);
+    if (pool?.shape?.revision !== berth.revision) return;
+    if (outcome.kind === "done") pool.proven(berth.madeAt, berth.node);
+    if (outcome.kind === "refused") pool.refusedBy(berth.node, clock(), berth.madeAt);
+    if (outcome.kind === "failed-to-start") pool.failed(clock(), berth.madeAt, outcome.message, berth.node);
+  }
+
+  await followConfig(term, ledger, (values) => {
+    pools.values = values;
+    log.level = values.logLevel;
+    wake();
+  });
+  wake = startLoop(() => metrics.timePass(() => reconciler.pass()), SECOND / 4, log, signal);
+  wake();
+  startLoop(() => chores.pass(), SECOND, log, signal);
+  startLoop(() => reruns.pass(), SECOND, log, signal);
+
+  const status = () => gatherStatus({ ...world, term, ledger, reconciler, chores, history });
+  listener = await listenForLinks(listen.link, agentHost(term, fleet, book, registrar), signal);
+  if (certificate) listener.useCertificate(certificate);
+  await serveHttp(statusRoutes(status), listen.status, signal);
+  return status;
+}

@@ -1,0 +1,57 @@
+import type { V1NodeSelectorRequirement, V1NodeSelectorTerm, V1Taint, V1Toleration } from "@kubernetes/client-node";
+
+/** Where a pod may run. */
+export interface Constraints {
+  nodeSelector?: Record<string, string>;
+  /** Required node affinity: any one term must hold. */
+  terms?: V1NodeSelectorTerm[];
+  tolerations?: V1Toleration[];
+}
+
+export interface NodeTraits {
+  name: string;
+  labels: Record<string, string>;
+  taints: V1Taint[];
+}
+
+function holds({ operator, values = [] }: V1NodeSelectorRequirement, value: string | undefined): boolean {
+  switch (operator) {
+    case "In":
+      return value !== undefined && values.includes(value);
+    case "NotIn":
+      return value === undefined || !values.includes(value);
+    case "Exists":
+      return value !== undefined;
+    case "DoesNotExist":
+      return value === undefined;
+    case "Gt":
+      return Number(value) > Number(values[0]);
+    default:
+      return Number(value) < Number(values[0]);
+  }
+}
+
+function satisfies({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm, node: NodeTraits): boolean {
+  return (
+    matchExpressions.length + matchFields.length > 0 &&
+    matchExpressions.every((requirement) => holds(requirement, node.labels[requirement.key])) &&
+    matchFields.every((requirement) => holds(requirement, node.name))
+  );
+}
+
+function tolerates({ key, operator, value = "", effect }: V1Toleration, taint: V1Taint): boolean {
+  if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
+  return operator === "Exists" || value === (taint.value ?? "");
+}
+
+/** Why the scheduler would keep such a pod off the node, as the end of "the node is ...". */
+export function mismatch({ nodeSelector, terms, tolerations = [] }: Constraints, node: NodeTraits): string | undefined {
+  for (const key in nodeSelector) {
+    if (node.labels[key] !== nodeSelector[key]) return `without the label ${key}=${nodeSelector[key]}`;
+  }
+  if (terms && !terms.some((term) => satisfies(term, node))) return "outside the pool's node affinity";
+  const taint = node.taints.find(
+    (each) => each.effect !== "PreferNoSchedule" && !tolerations.some((toleration) => tolerates(toleration, each)),
+  );
+  return taint && `tainted with ${taint.key}, which the pool does not tolerate`;
+}

@@ -1,0 +1,44 @@
+export interface Counts {
+  /** From GitHub's statistics: assigned jobs include running ones. */
+  assigned: number;
+  running: number;
+  /** Our berths that run a job; that are starting or idle; and that still exist but will take no job. */
+  busy: number;
+  ready: number;
+  leaving: number;
+  minRunners: number;
+  maxRunners: number;
+}
+
+export interface Demand {
+  /** Jobs that no runner has taken. */
+  waiting: number;
+  /** New berths to make. */
+  forJobs: number;
+  forWarmth: number;
+  /** Ready berths that nothing needs, and how many of those are past `maxRunners`. */
+  surplus: number;
+  overLimit: number;
+  /**
+   * Jobs that GitHub counts as running though their runner is gone. That lasts 10 minutes after a runner is lost. They
+   * need no berth, and must not use up the capacity that we advertise.
+   */
+  ghosts: number;
+}
+
+export function demandOf({ assigned, running, busy, ready, leaving, minRunners, maxRunners }: Counts): Demand {
+  const ghosts = Math.max(0, running - busy);
+  const waiting = Math.max(0, assigned - ghosts - busy);
+  const slots = Math.max(0, maxRunners - busy);
+  const wanted = Math.min(slots, waiting + minRunners);
+  const missing = Math.max(0, Math.min(wanted, slots - leaving) - ready);
+  const forJobs = Math.min(missing, Math.max(0, waiting - ready));
+  return {
+    waiting,
+    forJobs,
+    forWarmth: missing - forJobs,
+    surplus: Math.max(0, ready - wanted),
+    overLimit: Math.max(0, ready - slots),
+    ghosts,
+  };
+}

@@ -1,0 +1,47 @@
+import { minus, plus, type Room } from "../../shared/room.ts";
+import type { Berth, Phase } from "../berths/berth.ts";
+import type { Fleet } from "../cluster/fleet.ts";
+import type { Site } from "../placement/place.ts";
+
+export type ByPhase = Record<Phase, Berth[]>;
+
+export const noBerths = (): ByPhase => ({ starting: [], idle: [], busy: [], leaving: [], ended: [] });
+
+/** The berths of one pass, by scale set and by node. */
+export class Census {
+  readonly bySet = new Map<string, ByPhase>();
+  readonly byNode = new Map<string, ByPhase>();
+
+  add(berth: Berth, phase: Phase): void {
+    if (!this.bySet.has(berth.set)) this.bySet.set(berth.set, noBerths());
+    if (!this.byNode.has(berth.node)) this.byNode.set(berth.node, noBerths());
+    this.bySet.get(berth.set)?.[phase].push(berth);
+    this.byNode.get(berth.node)?.[phase].push(berth);
+  }
+}
+
+const HEAVY_LOAD = 0.9;
+
+const roomOf = (berths: Berth[]): Room => berths.reduce<Room>((sum, { room }) => plus(sum, room), {});
+
+/** The nodes that are open for berths, less the leases that their agents have not counted yet. */
+export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now: number): Site[] {
+  const sites: Site[] = [];
+  for (const [name, { advert }] of fleet.agents) {
+    const node = fleet.nodes.get(name);
+    if (!node || node.closure || advert.closed || node.labels["kubernetes.io/os"] !== advert.os) continue;
+    const { starting, busy, leaving } = census.byNode.get(name) ?? noBerths();
+    sites.push({
+      name,
+      labels: node.labels,
+      taints: node.taints,
+      allocatable: advert.allocatable,
+      free: minus(advert.free, roomOf(starting.filter(({ id }) => !(id in advert.berths)))),
+      reclaimable: advert.reclaimable,
+      passing: roomOf([...starting, ...busy, ...leaving]),
+      starts: startsPerNode - starting.filter(({ stage }) => !stage).length,
+      lastResort: now < node.emptyingUntil || Math.max(advert.load.cpu, advert.load.memory) > HEAVY_LOAD,
+    });
+  }
+  return sites;
+}

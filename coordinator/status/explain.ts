@@ -1,0 +1,116 @@
+import { describeRoom, shortOf } from "../../shared/room.ts";
+import type { Scout } from "../berths/book.ts";
+import { mismatch, type NodeTraits } from "../placement/match.ts";
+import type { Site } from "../placement/place.ts";
+import type { Shape } from "../pools/preflight.ts";
+import type { ByPhase } from "../reconcile/census.ts";
+import type { Supply } from "../reconcile/supply.ts";
+import type { NodeStatus, Wait } from "./status.ts";
+
+export interface Candidate {
+  node: NodeTraits;
+  state: NodeStatus["state"];
+  site: Site | undefined;
+}
+
+const STATE_WORDS: Record<NodeStatus["state"], string> = {
+  open: "just opening",
+  draining: "draining",
+  "not-ready": "not ready",
+  "not-opted-in": "not opted in",
+  "no-agent": "without an agent",
+  closed: "under memory pressure",
+};
+
+const resourceWord = (resource: string) => ({ cpu: "CPU", pods: "pod slots" })[resource] ?? resource;
+
+/** Why the node could not hold the berth even if it were empty. */
+export function obstacle({ constraints, room }: Shape, { node, state, site }: Candidate): string | undefined {
+  if (!site) return STATE_WORDS[state];
+  const short = shortOf(room, site.allocatable);
+  return mismatch(constraints, node) ?? (short && `too small in ${resourceWord(short)}`);
+}
+
+/** Such as "3 nodes are short of CPU, 1 is draining". */
+export function tally(reasons: string[]): string {
+  return [...Map.groupBy(reasons, (reason) => reason)]
+    .sort((a, b) => b[1].length - a[1].length)
+    .map(
+      ([reason, { length }], index) =>
+        `${length}${index > 0 ? "" : length === 1 ? " node" : " nodes"} ${length === 1 ? "is" : "are"} ${reason}`,
+    )
+    .join(", ");
+}
+
+function noRoom(
+  shape: Shape,
+  { claim, placement }: Supply,
+  candidates: Candidate[],
+  scouts: Scout[],
+  now: number,
+): string {
+  const reasons = candidates.map((candidate) => {
+    const { site } = candidate;
+    const lasting = obstacle(shape, candidate);
+    if (lasting || !site) return lasting ?? "";
+    if (claim?.avoid.has(site.name)) return "avoided after refusing this pool";
+    const short = shortOf(shape.room, site.free, site.reclaimable);
+    return short ? `short of ${resourceWord(short)}` : "kept for another pool";
+  });
+  const oldest = Math.min(...scouts.map(({ madeAt }) => madeAt));
+  return [
+    `needs ${describeRoom(shape.room)}: ${tally(reasons) || "the cluster has no nodes"}`,
+    scouts.length > 0 && `a scout has waited ${Math.round((now - oldest) / 1000)} s`,
+    placement?.reserved && `${placement.reserved} is being kept for it`,
+  ]
+    .filter(Boolean)
+    .join("; ");
+}
+
+export interface WaitInput {
+  now: number;
+  shape: Shape | undefined;
+  supply: Supply;
+  berths: ByPhase;
+  scouts: Scout[];
+  candidates: Candidate[];
+  maxRunners: number;
+  /** The pool's problem that keeps berths from starting, and the newest Event of a slow pod. */
+  problem: string | undefined;
+  slowStart: string | undefined;
+}
+
+/** Gives each waiting job of a pool one reason. */
+export function explainWaits({
+  now,
+  shape,
+  supply,
+  berths,
+  scouts,
+  candidates,
+  maxRunners,
+  problem,
+  slowStart,
+}: WaitInput): Wait[] {
+  const { demand, placement, claim } = supply;
+  const waits: Wait[] = [];
+  let left = demand.waiting;
+  const add = (reason: Wait["reason"], most: number, message: () => string) => {
+    const jobs = Math.min(left, most);
+    left -= jobs;
+    if (jobs > 0) waits.push({ reason, jobs, message: message() });
+  };
+  const coming = berths.starting.length + berths.idle.length + (placement?.nodes.length ?? 0);
+  add("starting", coming, () => ["a runner is starting", problem ?? slowStart].filter(Boolean).join(": "));
+  add(
+    "paced",
+    placement?.paced ?? 0,
+    () => "there is room, and earlier pods are starting there; jobs.startsPerNode sets the pace",
+  );
+  add("no-room", placement?.unplaced.jobs ?? 0, () => (shape ? noRoom(shape, supply, candidates, scouts, now) : ""));
+  add("failing", demand.forJobs - (claim?.wants.jobs ?? 0), () => problem ?? "the pool's pods are being checked");
+  add("max-runners", left, () =>
+    maxRunners === 0 ? "the pool is paused by maxRunners: 0" : `the pool is at maxRunners, ${maxRunners}`,
+  );
+  return waits;
+}
