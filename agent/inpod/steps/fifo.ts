@@ -1,0 +1,50 @@
+import { execFile } from "node:child_process";
+import { closeSync, constants, openSync, writeSync } from "node:fs";
+import { Socket } from "node:net";
+import { join } from "node:path";
+import { promisify } from "node:util";
+
+export async function makeFifos(directory: string, names: string[]): Promise<void> {
+  await promisify(execFile)("mkfifo", ["-m", "666", ...names], { cwd: directory });
+}
+
+/** Waits for a writer without blocking, and ends when the last one has gone. */
+export function readFifo(path: string): Socket {
+  return new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), readable: true, writable: false });
+}
+
+/** Our end of one of the dispatcher's lanes. It answers each order with one line, after a first line of greeting. */
+export class Lane {
+  dead = false;
+  readonly greeting: Promise<string | undefined>;
+  readonly #orders: number;
+  readonly #replies: Socket;
+  readonly #waiting: ((line: string | undefined) => void)[] = [];
+
+  constructor(directory: string, name: string) {
+    // Opened for reading too, so that neither this nor the dispatcher's own open waits for the other.
+    this.#orders = openSync(join(directory, `${name}.order`), constants.O_RDWR);
+    this.#replies = readFifo(join(directory, `${name}.reply`)).setEncoding("utf8");
+    this.greeting = new Promise((resolve) => this.#waiting.push(resolve));
+    // A line is far shorter than a pipe's atomic write, so none is ever split.
+    this.#replies.on("data", (text: string) => {
+      for (const line of text.trimEnd().split("\n")) this.#waiting.shift()?.(line);
+    });
+    this.#replies.on("error", () => this.close()).on("close", () => this.close());
+  }
+
+  /** Resolves with `undefined` if the lane dies first. */
+  order(line: string): Promise<string | undefined> {
+    if (this.dead) return Promise.resolve(undefined);
+    writeSync(this.#orders, `${line}\n`);
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
+  close(): void {
+    if (this.dead) return;
+    this.dead = true;
+    closeSync(this.#orders);
+    this.#replies.destroy();
+    for (const resolve of this.#waiting.splice(0)) resolve(undefined);
+  }
+}

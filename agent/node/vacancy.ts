@@ -1,0 +1,23 @@
+import { minus, plus, type Room, shortOf } from "../../shared/room.ts";
+import type { Tenant } from "./view.ts";
+
+export interface Vacancy {
+  free: Room;
+  reclaimable: Room;
+}
+
+export function vacancyOf(allocatable: Room, tenants: Iterable<Tenant>): Vacancy {
+  const vacancy: Vacancy = { free: allocatable, reclaimable: {} };
+  for (const { room, yields } of tenants) {
+    vacancy.free = minus(vacancy.free, room);
+    if (yields) vacancy.reclaimable = plus(vacancy.reclaimable, room);
+  }
+  return vacancy;
+}
+
+/** A berth may preempt only where pods that are there to give way cover what is missing. */
+export function admission(room: Room, { free, reclaimable }: Vacancy): "fits" | "takeover" | { short: string } {
+  if (!shortOf(room, free)) return "fits";
+  const short = shortOf(room, free, reclaimable);
+  return short ? { short } : "takeover";
+}

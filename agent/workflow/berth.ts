@@ -1,0 +1,35 @@
+import type { V1Pod, V1Volume } from "@kubernetes/client-node";
+import { Refusal } from "../../shared/errors.ts";
+import { ANNOTATION, CONTAINER } from "../../shared/labels.ts";
+import { WORK_VOLUME, type WorkflowPlan } from "../../shared/workflow-plan.ts";
+
+/** What a berth's other pods are built from. All of it comes from the runner pod and the node, none from the job. */
+export interface BerthFacts {
+  id: string;
+  runner: V1Pod;
+  plan: WorkflowPlan;
+  /** The workspace's path in the runner's container, and its volume for other pods. */
+  work: string;
+  workVolume: V1Volume;
+  /** The limit of a container for which the pool sets none. Without one the pod would be BestEffort, and could not grow. */
+  nodeMemory: string;
+}
+
+export function factsOf(runner: V1Pod, nodeMemory: string): BerthFacts {
+  const { name: id = "", uid, annotations } = runner.metadata ?? {};
+  const text = annotations?.[ANNOTATION.workflow];
+  if (!text) throw new Refusal("this pool runs no containers; use a pool with mode: kubernetes");
+  const plan: WorkflowPlan = JSON.parse(text);
+  const mounts = runner.spec?.containers.find(({ name }) => name === CONTAINER.runner)?.volumeMounts;
+  // A directory on the node is the runner's own emptyDir, so the kubelet counts it and removes it, whatever we do.
+  const source = plan.kubeletRoot
+    ? {
+        hostPath: {
+          path: `${plan.kubeletRoot}/pods/${uid}/volumes/kubernetes.io~empty-dir/${WORK_VOLUME}`,
+          type: "Directory",
+        },
+      }
+    : { persistentVolumeClaim: { claimName: `${id}-${WORK_VOLUME}` } };
+  const work = mounts?.find(({ name }) => name === WORK_VOLUME)?.mountPath ?? "";
+  return { id, runner, plan, work, workVolume: { name: WORK_VOLUME, ...source }, nodeMemory };
+}

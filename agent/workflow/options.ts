@@ -1,0 +1,161 @@
+import { parseArgs } from "node:util";
+import { Refusal } from "../../shared/errors.ts";
+import type { ContainerRequest, PortMapping } from "../pod-messages.ts";
+import { splitArguments } from "./split.ts";
+
+const SHORT = {
+  env: "e",
+  user: "u",
+  workdir: "w",
+  hostname: "h",
+  memory: "m",
+  volume: "v",
+  publish: "p",
+  label: "l",
+  tty: "t",
+  interactive: "i",
+};
+
+const HONOURED = [
+  ...["env", "user", "group-add", "workdir", "entrypoint", "hostname", "name", "network-alias", "add-host", "publish"],
+  ...["cpus", "memory", "shm-size", "tmpfs", "volume", "mount", "cap-add", "cap-drop", "security-opt", "ipc"],
+  ...["health-cmd", "health-interval", "health-timeout", "health-retries", "health-start-period"],
+] as const;
+const SWITCHES = ["privileged", "read-only", "no-healthcheck"] as const;
+
+/** These make no difference to a job in a pod. */
+const NEEDLESS = [
+  "label",
+  "expose",
+  "restart",
+  "log-driver",
+  "log-opt",
+  "stop-signal",
+  "stop-timeout",
+  "pull",
+  "health-start-interval",
+];
+const NEEDLESS_SWITCHES = ["init", "rm", "tty", "interactive"];
+/** These have no counterpart, and a job can usually do without them. */
+const SKIPPED = [
+  "ulimit",
+  "memory-swap",
+  "memory-reservation",
+  "memory-swappiness",
+  "cpu-shares",
+  "pids-limit",
+  "platform",
+];
+
+type Honoured = (typeof HONOURED)[number] | (typeof SWITCHES)[number];
+
+/** Each option's values, in order. A switch has the value "true". */
+export type Options = Partial<Record<Honoured, string[]>> & { skipped: string[] };
+
+const ALL_SWITCHES: string[] = [...SWITCHES, ...NEEDLESS_SWITCHES];
+const CONFIG = Object.fromEntries(
+  [...HONOURED, ...NEEDLESS, ...SKIPPED, ...ALL_SWITCHES].map((name) => [
+    name,
+    {
+      type: ALL_SWITCHES.includes(name) ? ("boolean" as const) : ("string" as const),
+      ...(name in SHORT && { short: SHORT[name as keyof typeof SHORT] }),
+    },
+  ]),
+);
+
+/** Reads a container's `options:`, which are arguments of `docker create`. A message never repeats a value. */
+export function parseOptions(line: string): Options {
+  const args = splitArguments(line.replaceAll(/\r?\n/g, " "));
+  const options: Options = { skipped: [] };
+  let previous = "the start";
+  for (const token of parseArgs({ args, options: CONFIG, strict: false, tokens: true }).tokens) {
+    if (token.kind !== "option")
+      throw new Refusal(`options has a stray word after ${previous}; only double quotes group words`);
+    const { name, rawName, value } = token;
+    previous = rawName;
+    if (!Object.hasOwn(CONFIG, name)) {
+      throw new Refusal(
+        `the option ${rawName.slice(0, 40)} cannot be applied to a pod; remove it, or use a pool with mode: dind`,
+      );
+    }
+    if (value === undefined && !ALL_SWITCHES.includes(name)) throw new Refusal(`the option ${rawName} needs a value`);
+    if (SKIPPED.includes(name)) options.skipped.push(rawName);
+    else if (
+      !NEEDLESS.includes(name) &&
+      !NEEDLESS_SWITCHES.includes(name) &&
+      !(ALL_SWITCHES.includes(name) && value === "false")
+    ) {
+      (options[name as Honoured] ??= []).push(value ?? "true");
+    }
+  }
+  return options;
+}
+
+function unreadable(what: string, text: string, example: string): Refusal {
+  return new Refusal(`${JSON.stringify(text.slice(0, 80))} is not ${what}, such as ${example}`);
+}
+
+export function parseNumber(text: string): number {
+  if (!/^\d{1,6}(\.\d{1,6})?$|^\.\d{1,6}$/.test(text)) throw unreadable("a number", text, "2");
+  return Number(text);
+}
+
+/** Docker's units are binary, whatever their spelling. */
+export function parseBytes(text: string): number {
+  const [, digits, unit = ""] = /^(\d{1,15}(?:\.\d{1,6})?) ?([kmgt])?i?b?$/i.exec(text) ?? [];
+  if (!digits) throw unreadable("a size", text, "512m or 2g");
+  return Math.ceil(Number(digits) * 1024 ** (unit ? "kmgt".indexOf(unit.toLowerCase()) + 1 : 0));
+}
+
+const MILLISECONDS: Record<string, number> = { ns: 1e-6, us: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+export function parseDuration(text: string): number {
+  if (!/^(0|(\d{1,9}(\.\d{1,6})?(ns|us|ms|s|m|h)){1,6})$/.test(text))
+    throw unreadable("a duration", text, "10s or 1m30s");
+  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
+    (sum, [, amount, unit = ""]) => sum + Number(amount) * (MILLISECONDS[unit] ?? 0),
+    0,
+  );
+}
+
+const MOST_PORTS_IN_RANGE = 100;
+
+/** `[[address:]host:]container[/protocol]`, where either port may be a range. */
+export function parsePorts(text: string): PortMapping[] {
+  const match =
+    /^(?:(?:[\d.]{7,15}:|\[[\da-f:]{2,39}\]:)?(?:(\d{1,5})(?:-\d{1,5})?)?:)?(\d{1,5})(?:-(\d{1,5}))?(?:\/(tcp|udp))?$/i.exec(
+      text.trim(),
+    );
+  const [host, first, last] = [Number(match?.[1] ?? 0), Number(match?.[2]), Number(match?.[3] ?? match?.[2])];
+  const length = last - first + 1;
+  if (!(first > 0 && length > 0 && length <= MOST_PORTS_IN_RANGE && Math.max(last, host + length - 1) < 65_536)) {
+    throw unreadable(
+      "a port mapping",
+      text,
+      `5432, 8080:80 or 53:53/udp, with at most ${MOST_PORTS_IN_RANGE} ports in a range`,
+    );
+  }
+  const protocol = match?.[4]?.toLowerCase() === "udp" ? "udp" : "tcp";
+  return Array.from({ length }, (_, index) => ({ host: host && host + index, container: first + index, protocol }));
+}
+
+export type Mount = ContainerRequest["mounts"][number] | { target: string; tmpfs: true; source?: undefined };
+
+/** The mounts of `-v`, `--tmpfs` and `--mount`. An empty source is an anonymous volume. */
+export function mountsIn(options: Options): Mount[] {
+  const volumes = (options.volume ?? []).map((text) => {
+    const [first = "", second, flags = ""] = text.split(":");
+    return second?.startsWith("/")
+      ? { source: first, target: second, readOnly: flags.split(",").includes("ro") }
+      : { source: "", target: first, readOnly: false };
+  });
+  const tmpfs = (options.tmpfs ?? []).map((text) => ({ target: text.split(":")[0] ?? "", tmpfs: true as const }));
+  const mounts = (options.mount ?? []).map((text): Mount => {
+    const fields = new Map(text.split(",").map((field) => field.split("=") as [string, string | undefined]));
+    const target = fields.get("target") ?? fields.get("destination") ?? fields.get("dst") ?? "";
+    if (fields.get("type") === "tmpfs") return { target, tmpfs: true };
+    const readOnly = ["readonly", "ro"].some((key) => fields.has(key) && fields.get(key) !== "false");
+    return { source: fields.get("source") ?? fields.get("src") ?? "", target, readOnly };
+  });
+  return [...volumes, ...tmpfs, ...mounts];
+}

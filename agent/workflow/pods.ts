@@ -1,0 +1,123 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import { Refusal } from "../../shared/errors.ts";
+import { hasStatus, tolerate } from "../../shared/kube/client.ts";
+import { lastEvent } from "../../shared/kube/events.ts";
+import { paths } from "../../shared/kube/paths.ts";
+import { childScope } from "../../shared/scope.ts";
+import { MINUTE, pause, SECOND, within } from "../../shared/time.ts";
+import { CLEAN_UP_GRACE_SECONDS } from "../berths/caretaker.ts";
+import type { AgentContext } from "../context.ts";
+import type { Manifests } from "./pod.ts";
+
+/** For the pull of a very large image. */
+const START_DEADLINE = 45 * MINUTE;
+const LOOK_EVERY = 2 * SECOND;
+/** The kubelet retries these for good, and reports them in Events only. */
+const HOPELESS =
+  /(secret|configmap|persistentvolumeclaim)s? "[^"]*" not found|non-existent (config|secret) key|hostPath type check failed/;
+
+/** The pods that one runner pod asks for. Waits end with the link that asked. */
+export class BerthPods {
+  readonly #context: AgentContext;
+  readonly #signal: AbortSignal;
+  readonly #say: (line: string) => void;
+
+  constructor(context: AgentContext, signal: AbortSignal, say: (line: string) => void) {
+    this.#context = context;
+    this.#signal = signal;
+    this.#say = say;
+  }
+
+  path(name?: string): string {
+    return paths.pods(this.#context.release.jobNamespace, name);
+  }
+
+  /** Resolves once the pod shows in our watch, so that its absence there means that it has gone. */
+  async create({ pod, secrets }: Manifests): Promise<void> {
+    const { kube, release, view } = this.#context;
+    const name = pod.metadata?.name ?? "";
+    if (view.pods.has(name)) return;
+    try {
+      await Promise.all(
+        secrets.map((secret) => kube.create(paths.secrets(release.jobNamespace), secret).catch(tolerate(409))),
+      );
+      await kube.create(this.path(), pod).catch(tolerate(409));
+    } catch (error) {
+      // A quota empties as other jobs end, so the supervisor asks again.
+      if (!hasStatus(error, 400, 403, 413, 422) || error.message.includes("exceeded quota")) throw error;
+      throw new Refusal(`the cluster refuses the job's pod: ${error.message}`);
+    }
+    await within(30 * SECOND, this.#signal, (signal) => view.until(() => view.pods.get(name), signal));
+  }
+
+  async remove(name: string): Promise<void> {
+    const { kube, view } = this.#context;
+    if (view.pods.has(name)) await kube.remove(this.path(name), CLEAN_UP_GRACE_SECONDS);
+  }
+
+  async removeAndWait(name: string): Promise<void> {
+    await this.remove(name);
+    await this.until(name, (pod) => (pod ? undefined : true));
+  }
+
+  until<T>(name: string, check: (pod: V1Pod | undefined) => T | undefined, signal = this.#signal): Promise<T> {
+    const { view } = this.#context;
+    return view.until(() => check(view.pods.get(name)), signal);
+  }
+
+  /** Like `until`, but gives up with `undefined`. */
+  async untilAtMost<T>(
+    ms: number,
+    name: string,
+    check: (pod: V1Pod | undefined) => T | undefined,
+  ): Promise<T | undefined> {
+    const answer = await within(Math.max(0, ms), this.#signal, (signal) => this.until(name, check, signal)).catch(
+      () => undefined,
+    );
+    this.#signal.throwIfAborted();
+    return answer;
+  }
+
+  /** Like `until`, for a pod that is starting: it tells the job what the wait is for, and ends one that is in vain. */
+  async untilStarted<T>(name: string, check: (pod: V1Pod | undefined) => T | undefined): Promise<T> {
+    const scope = childScope(this.#signal);
+    try {
+      return await Promise.race([this.until(name, check, scope.signal), this.#narrate(name, scope.signal)]);
+    } finally {
+      scope.abort();
+    }
+  }
+
+  async lastEvent(name: string): Promise<string | undefined> {
+    const { kube, release, view } = this.#context;
+    return (
+      await lastEvent(kube, release.jobNamespace, view.pods.get(name)?.metadata?.uid ?? "").catch(() => undefined)
+    )?.message;
+  }
+
+  async logTail(name: string, container: string): Promise<string> {
+    const query = { container, tailLines: 50, limitBytes: 32 * 1024 };
+    const chunks = await within(10 * SECOND, this.#signal, async (signal) =>
+      Array.fromAsync(await this.#context.kube.stream(`${this.path(name)}/log`, query, 0, signal)),
+    ).catch(() => []);
+    return Buffer.concat(chunks).toString().trimEnd();
+  }
+
+  async #narrate(name: string, signal: AbortSignal): Promise<never> {
+    let said: string | undefined;
+    for (
+      let waited = 0, step = LOOK_EVERY;
+      waited < START_DEADLINE;
+      waited += step, step = Math.min(step * 1.5, 30 * SECOND)
+    ) {
+      await pause(step, signal);
+      signal.throwIfAborted();
+      const event = await this.lastEvent(name);
+      if (event && HOPELESS.test(event))
+        throw new Refusal(`the job's pod cannot start: ${event}. Check the pool's workflow.template and workspace.`);
+      if (event && event !== said && !signal.aborted) this.#say(event);
+      said = event ?? said;
+    }
+    throw new Refusal(`the job's pod did not start in 45 minutes: ${said ?? "it has no Events"}`);
+  }
+}
