@@ -1,0 +1,267 @@
+// The kubelets of all simulated nodes: admission, pulls, start, restart, graceful deletion and status.
+import { Kube, tolerate } from "../../../shared/kube/client.ts";
+import { paths } from "../../../shared/kube/paths.ts";
+import { watch } from "../../../shared/kube/watch.ts";
+import { createLogger } from "../../../shared/log.ts";
+import { persist } from "../../../shared/retry.ts";
+import { minus, plus, podRoom, type Room, shortOf, toRoom } from "../../../shared/room.ts";
+import { childScope } from "../../../shared/scope.ts";
+import { pause } from "../../../shared/time.ts";
+import type { Admin } from "../admin.ts";
+import type { SimClock } from "./clock.ts";
+import { type NodeSpec, nodeObject } from "./nodes.ts";
+
+export interface Exit {
+  code: number;
+  message?: string;
+  reason?: string;
+}
+
+/** What stands in for a pod's processes. Aborting its signal is SIGKILL. */
+export interface Program {
+  terminate(): void;
+  ended: Promise<Exit>;
+}
+
+export type Launcher = (pod: any, node: SimNode, signal: AbortSignal) => Promise<Program> | undefined;
+
+export interface SimNode {
+  spec: NodeSpec;
+  allocatable: Room;
+  used: Room;
+  pulled: Map<string, Promise<unknown>>;
+  /** Aborts when the machine is gone. */
+  scope: AbortController;
+}
+
+interface Hosted {
+  pod: any;
+  scope: AbortController;
+  /** Of the present run of its program. */
+  life?: AbortController;
+  program?: Program;
+  killedAs?: Exit;
+  killTimer?: NodeJS.Timeout;
+  restartDelayMs: number;
+  finished?: boolean;
+}
+
+function sleeper(): Program {
+  const { promise, resolve } = Promise.withResolvers<Exit>();
+  return { ended: promise, terminate: () => resolve({ code: 0 }) };
+}
+
+export class Kubelets {
+  readonly nodes = new Map<string, SimNode>();
+  /** Every pod of the cluster, by uid. */
+  readonly pods = new Map<string, any>();
+  /** Pods that a kubelet turned away, which Berth must never cause. */
+  readonly rejections: string[] = [];
+  /** The first that knows a pod runs it. Other pods just sleep. */
+  readonly launchers: Launcher[] = [];
+  readonly observers = new Set<(pod: any, gone: boolean) => void>();
+  /** Pods between their binding and their program's start. */
+  starting = 0;
+  readonly #hosted = new Map<string, Hosted>();
+  readonly #kube: Kube;
+  readonly #clock: SimClock;
+  readonly #signal: AbortSignal;
+
+  constructor(admin: Admin, clock: SimClock, signal: AbortSignal) {
+    this.#kube = new Kube(admin.access, signal);
+    this.#clock = clock;
+    this.#signal = signal;
+  }
+
+  watch(): Promise<void> {
+    return watch<any>(
+      { kube: this.#kube, log: createLogger("silent"), signal: this.#signal },
+      paths.allPods,
+      {},
+      {
+        put: (pod) => {
+          delete pod.metadata.managedFields;
+          this.pods.set(pod.metadata.uid, pod);
+          this.#sync(pod);
+          for (const observer of this.observers) observer(pod, false);
+        },
+        drop: ({ uid }) => {
+          for (const observer of this.observers) observer(this.pods.get(uid), true);
+          this.pods.delete(uid);
+          this.#hosted.get(uid)?.scope.abort();
+          this.#hosted.delete(uid);
+        },
+      },
+    );
+  }
+
+  async addNode(spec: NodeSpec): Promise<void> {
+    const object = nodeObject(spec);
+    this.nodes.set(spec.name, {
+      spec,
+      allocatable: toRoom(object.status.allocatable),
+      used: {},
+      pulled: new Map(),
+      scope: childScope(this.#signal),
+    });
+    await this.#write(() => this.#kube.create(paths.nodes, object).catch(tolerate(409)));
+  }
+
+  /** The machine dies without a word. Kubernetes notices, and keeps the Node. */
+  async loseNode(name: string): Promise<void> {
+    this.nodes.get(name)?.scope.abort();
+    const conditions = [{ type: "Ready", status: "Unknown", reason: "NodeStatusUnknown" }];
+    await this.#write(() =>
+      this.#kube.patch(`${paths.nodes}/${name}/status`, { status: { conditions } }).catch(tolerate(404)),
+    );
+  }
+
+  /** The machine goes with its Node. Its pods are removed here, as the pod collector would after a minute. */
+  async removeNode(name: string): Promise<void> {
+    this.nodes.get(name)?.scope.abort();
+    this.nodes.delete(name);
+    await this.#write(() => this.#kube.remove(`${paths.nodes}/${name}`));
+    const stranded = this.pods.values().filter(({ spec }) => spec.nodeName === name);
+    await Promise.all(
+      stranded.map(({ metadata }) =>
+        this.#write(() => this.#kube.remove(paths.pods(metadata.namespace, metadata.name), 0)),
+      ),
+    );
+  }
+
+  /** `kill -9` of a pod's main process. A pod that restarts comes back after `downMs`. */
+  kill(pod: any, { downMs = 200, reason = "Error" } = {}): void {
+    const hosted = this.#hosted.get(pod.metadata.uid);
+    if (!hosted) return;
+    hosted.restartDelayMs = downMs;
+    hosted.killedAs = { code: 137, reason };
+    hosted.life?.abort();
+  }
+
+  #write<T>(work: () => Promise<T>, signal = this.#signal): Promise<T | undefined> {
+    return persist(work, { signal, maxDelay: 500 }).catch(() => undefined);
+  }
+
+  #sync(pod: any): void {
+    const node = this.nodes.get(pod.spec.nodeName);
+    if (!node || node.scope.signal.aborted) return;
+    const { uid, deletionTimestamp, namespace, name } = pod.metadata;
+    const known = this.#hosted.get(uid);
+    const hosted = known ?? { pod, scope: childScope(node.scope.signal), restartDelayMs: 200 };
+    const before = hosted.pod.metadata.deletionTimestamp;
+    hosted.pod = pod;
+    this.#hosted.set(uid, hosted);
+    if (!known) void this.#host(hosted, node);
+    if (!deletionTimestamp) return;
+    if (hosted.finished) {
+      if (pod.metadata.deletionGracePeriodSeconds > 0)
+        void this.#write(() => this.#kube.remove(paths.pods(namespace, name), 0), hosted.scope.signal);
+    } else if (!hosted.program) hosted.life?.abort();
+    else if (before !== deletionTimestamp) {
+      if (!before) hosted.program.terminate();
+      clearTimeout(hosted.killTimer);
+      const graceMs = Math.max(2, pod.metadata.deletionGracePeriodSeconds) * 1000;
+      hosted.killTimer = setTimeout(() => this.kill(pod), graceMs).unref();
+    }
+  }
+
+  #report({ pod, scope }: Hosted, phase: string, state: object | undefined, extra = {}): Promise<unknown> {
+    const ready = phase === "Running";
+    const conditions = ["Initialized", "ContainersReady", "Ready"].map((type) => ({
+      type,
+      status: ready ? "True" : "False",
+    }));
+    const containerStatuses =
+      state &&
+      pod.spec.containers.map(({ name, image }: any) => ({
+        name,
+        image,
+        imageID: "",
+        restartCount: 0,
+        ready,
+        started: ready,
+        state,
+      }));
+    const path = `${paths.pods(pod.metadata.namespace, pod.metadata.name)}/status`;
+    return this.#write(
+      () =>
+        this.#kube
+          .patch(path, { status: { phase, conditions, containerStatuses, ...extra } })
+          .catch(tolerate(404, 422)),
+      scope.signal,
+    );
+  }
+
+  #refusal(pod: any, node: SimNode, room: Room): string | undefined {
+    // A pod that names no OS is taken for a Linux one, as its image most likely is.
+    if ((pod.spec.os?.name ?? "linux") !== (node.spec.os ?? "linux")) return "PodOSNotSupported";
+    const short = shortOf(room, minus(node.allocatable, node.used));
+    return short && `OutOf${short}`;
+  }
+
+  async #host(hosted: Hosted, node: SimNode): Promise<void> {
+    const { pod, scope } = hosted;
+    const room = { ...podRoom(pod), pods: 1 };
+    const reason = this.#refusal(pod, node, room);
+    if (reason) {
+      this.rejections.push(`${pod.metadata.name} on ${node.spec.name}: ${reason}`);
+      await this.#report(hosted, "Failed", undefined, { reason, message: "Pod was rejected" });
+    } else {
+      let held = true;
+      const release = () => {
+        if (held) node.used = minus(node.used, room);
+        held = false;
+      };
+      node.used = plus(node.used, room);
+      scope.signal.addEventListener("abort", release);
+      let exit = await this.#runOnce(hosted, node);
+      while (pod.spec.restartPolicy === "Always" && !hosted.pod.metadata.deletionTimestamp && !scope.signal.aborted) {
+        await pause(hosted.restartDelayMs, scope.signal);
+        exit = await this.#runOnce(hosted, node);
+      }
+      release();
+      const terminated = exit && {
+        exitCode: exit.code,
+        message: exit.message,
+        reason: exit.reason ?? (exit.code ? "Error" : "Completed"),
+      };
+      await this.#report(hosted, exit?.code === 0 ? "Succeeded" : "Failed", terminated && { terminated });
+    }
+    clearTimeout(hosted.killTimer);
+    hosted.finished = true;
+    if (!scope.signal.aborted) this.#sync(hosted.pod);
+  }
+
+  /** Resolves with nothing if the container never started. */
+  async #runOnce(hosted: Hosted, node: SimNode): Promise<Exit | undefined> {
+    const life = childScope(hosted.scope.signal);
+    const killed = new Promise<undefined>((resolve) => life.signal.addEventListener("abort", () => resolve(undefined)));
+    const { pod } = hosted;
+    const [{ image }] = pod.spec.containers;
+    Object.assign(hosted, { life, program: undefined, killedAs: undefined });
+    try {
+      if (life.signal.aborted || pod.metadata.deletionTimestamp) return undefined;
+      if (image.includes("missing")) {
+        await this.#report(hosted, "Pending", { waiting: { reason: "ErrImagePull", message: `${image}: not found` } });
+        return await killed;
+      }
+      if (node.spec.pullMs && pod.metadata.labels?.["berth.dev/role"] === "runner") {
+        if (!node.pulled.has(image)) node.pulled.set(image, this.#clock.wait(node.spec.pullMs, node.scope.signal));
+        await Promise.race([node.pulled.get(image), killed]);
+      }
+      this.starting++;
+      const launch = async () =>
+        (await this.launchers
+          .values()
+          .map((launcher) => launcher(pod, node, life.signal))
+          .find(Boolean)) ?? sleeper();
+      const program = await Promise.race([this.#write(launch, life.signal), killed]).finally(() => this.starting--);
+      if (!program || life.signal.aborted) return undefined;
+      hosted.program = program;
+      await this.#report(hosted, "Running", { running: { startedAt: new Date().toISOString() } });
+      return (await Promise.race([program.ended, killed])) ?? hosted.killedAs ?? { code: 137 };
+    } finally {
+      life.abort();
+    }
+  }
+}

@@ -1,0 +1,201 @@
+// Runs the real agent, coordinator, uninstall hook and supervisor for the pods that land on simulated nodes.
+import { supervise } from "../../../agent/inpod/supervisor/supervise.ts";
+import { startAgent } from "../../../agent/start.ts";
+import { Metrics } from "../../../coordinator/observe/metrics.ts";
+import { startCoordinator } from "../../../coordinator/start.ts";
+import { drain } from "../../../coordinator/uninstall.ts";
+import { Kube } from "../../../shared/kube/client.ts";
+import { paths } from "../../../shared/kube/paths.ts";
+import { watchOne } from "../../../shared/kube/watch.ts";
+import { createLogger } from "../../../shared/log.ts";
+import { namesOf, PORT, type Release } from "../../../shared/release.ts";
+import type { Admin } from "../admin.ts";
+import type { SimClock } from "./clock.ts";
+import type { Exit, Kubelets, Launcher, Program, SimNode } from "./kubelet.ts";
+import { simulatedRunner } from "./runner.ts";
+import { Wire } from "./wire.ts";
+
+const flag = (pod: any, name: string): string =>
+  pod.spec.containers[0].args.find((arg: string) => arg.startsWith(`--${name}=`)).split("=")[1];
+
+export const releaseOf = (pod: any): Release => ({
+  name: flag(pod, "release"),
+  namespace: flag(pod, "namespace"),
+  jobNamespace: flag(pod, "job-namespace"),
+});
+
+function stoppable(starting: Promise<{ stop(): Promise<void> }>): Program {
+  const { promise, resolve } = Promise.withResolvers<Exit>();
+  const crash = (error: Error) => resolve({ code: 1, message: error.message });
+  let running: { stop(): Promise<void> } | undefined;
+  starting.then((started) => (running = started), crash);
+  return {
+    ended: promise,
+    terminate: () => void Promise.resolve(running?.stop()).then(() => resolve({ code: 0 }), crash),
+  };
+}
+
+export class BerthPrograms {
+  /** The newest log lines of all programs, each with its pod's name. */
+  readonly logs: any[] = [];
+  /** Each agent's way to the coordinator, and with `cuttable` each program's way to the API server, by pod name. */
+  readonly wires = new Map<string, Wire[]>();
+  cuttable = false;
+  load = (_node: string) => ({ cpu: 0.1, memory: 0.1 });
+  /** For runners, if the GitHub stand-in serves TLS. */
+  githubCa: string | undefined;
+  onLog: ((line: any) => void) | undefined;
+  readonly #admin: Admin;
+  readonly #kubelets: Kubelets;
+  readonly #clock: SimClock;
+  readonly #signal: AbortSignal;
+  readonly #addresses = new Map<string, string>();
+  readonly #trust = new Map<string, { ca: string; synced?: Promise<void> }>();
+
+  constructor(admin: Admin, kubelets: Kubelets, clock: SimClock, signal: AbortSignal) {
+    this.#admin = admin;
+    this.#kubelets = kubelets;
+    this.#clock = clock;
+    this.#signal = signal;
+  }
+
+  /** A loopback address of its own for each name. The API server's port keeps labs on one machine apart. */
+  address(name: string): string {
+    if (!this.#addresses.has(name)) {
+      const number = ((Number(new URL(this.#admin.access.server).port) % 2000) + 16) * 8192 + this.#addresses.size + 1;
+      this.#addresses.set(name, `127.${number >> 16}.${(number >> 8) & 255}.${number & 255}`);
+    }
+    return this.#addresses.get(name) as string;
+  }
+
+  agentAddress(jobNamespace: string, node: string): string {
+    return this.address(`${jobNamespace}/${node}`);
+  }
+
+  readonly launcher: Launcher = (pod, node, signal) => {
+    const {
+      "app.kubernetes.io/component": component,
+      "app.kubernetes.io/name": app,
+      "berth.dev/role": role,
+    } = pod.metadata.labels ?? {};
+    if (role === "runner") return this.#runner(pod, node, signal);
+    if (app !== "berth") return undefined;
+    if (component === "agent") return this.#agent(pod, node, signal);
+    return component === "coordinator" ? this.#coordinator(pod, signal) : this.#drain(pod, signal);
+  };
+
+  #logger(pod: any) {
+    return createLogger(flag(pod, "log-level"), { write: (text) => this.#log(pod, JSON.parse(text)) });
+  }
+
+  #log(pod: any, fields: object): void {
+    const line = { pod: pod.metadata.name, ...fields };
+    if (this.logs.push(line) > 20_000) this.logs.splice(0, 10_000);
+    this.onLog?.(line);
+  }
+
+  async #wire(pod: any, target: Parameters<typeof Wire.open>[0], signal: AbortSignal): Promise<string> {
+    const wire = await Wire.open(target, signal);
+    this.wires.set(pod.metadata.name, [...(this.wires.get(pod.metadata.name) ?? []), wire]);
+    signal.addEventListener("abort", () => this.wires.delete(pod.metadata.name));
+    return `127.0.0.1:${wire.port}`;
+  }
+
+  async #access(pod: any, signal: AbortSignal) {
+    const { hostname: host, port } = new URL(this.#admin.access.server);
+    const server = this.cuttable
+      ? `https://${await this.#wire(pod, () => ({ host, port: Number(port) }), signal)}`
+      : undefined;
+    return this.#admin.accessWith(await this.#admin.token(pod), server);
+  }
+
+  /** As the Service does: any one of the release's coordinator pods, simulated or real. */
+  #anyCoordinator(namespace: string) {
+    const pods = [...this.#kubelets.pods.values()].filter(
+      ({ metadata, status }) =>
+        metadata.namespace === namespace &&
+        metadata.labels?.["app.kubernetes.io/component"] === "coordinator" &&
+        status.phase === "Running",
+    );
+    const pod = pods[Math.floor(Math.random() * pods.length)];
+    return pod && { host: pod.status.podIP ?? this.address(pod.metadata.name), port: PORT.link };
+  }
+
+  async #agent(pod: any, { spec }: SimNode, signal: AbortSignal): Promise<Program> {
+    const release = releaseOf(pod);
+    const host = this.agentAddress(release.jobNamespace, spec.name);
+    const token = await this.#admin.token(pod, namesOf(release).coordinatorAudience);
+    const options = {
+      release,
+      nodeName: spec.name,
+      access: await this.#access(pod, signal),
+      coordinator: {
+        address: await this.#wire(pod, () => this.#anyCoordinator(release.namespace), signal),
+        token: () => token,
+      },
+      listen: { link: { host, port: PORT.link }, health: { host, port: PORT.health } },
+      platform: { os: spec.os ?? "linux", arch: spec.arch ?? "amd64" },
+      measureLoad: async () => this.load(spec.name),
+      log: this.#logger(pod),
+    };
+    return stoppable(startAgent(options, signal));
+  }
+
+  async #coordinator(pod: any, signal: AbortSignal): Promise<Program> {
+    const host = this.address(pod.metadata.name);
+    const options = {
+      release: releaseOf(pod),
+      identity: pod.metadata.name,
+      access: await this.#access(pod, signal),
+      // Simulated pods mount nothing. Another image has other programs, as it would in a real upgrade.
+      programs: { "supervisor.js": `// ${pod.spec.containers[0].image}` },
+      health: { host, port: PORT.health },
+      listen: { link: { host, port: PORT.link }, status: { host, port: PORT.status } },
+      log: this.#logger(pod),
+      clock: this.#clock.now,
+      metrics: new Metrics(),
+    };
+    return stoppable(startCoordinator(options, signal));
+  }
+
+  async #drain(pod: any, signal: AbortSignal): Promise<Program> {
+    const kube = new Kube(await this.#access(pod, signal), signal);
+    const say = (msg: string) => this.#log(pod, { msg });
+    const ended = drain({ kube, signal }, releaseOf(pod), Number(flag(pod, "wait-seconds")) * 1000, say).then(
+      (left) => {
+        for (const item of left) say(`could not remove ${item}`);
+        return { code: 0 };
+      },
+    );
+    return { ended, terminate() {} };
+  }
+
+  async #runner(pod: any, { spec }: SimNode, signal: AbortSignal): Promise<Program> {
+    const { namespace } = pod.metadata;
+    const { image, env } = pod.spec.containers.find(({ name }: any) => name === "runner");
+    const { agent, graceSeconds } = JSON.parse(env.find(({ name }: any) => name === "BERTH_SUPERVISION").value);
+    const [, { configMap }, { serviceAccountToken }] = pod.spec.volumes.find(({ name }: any) => name === "berth")
+      .projected.sources;
+    const trust = this.#trust.get(namespace) ?? { ca: "" };
+    this.#trust.set(namespace, trust);
+    const context = { kube: this.#admin.kube, log: createLogger("silent"), signal: this.#signal };
+    trust.synced ??= watchOne<any>(context, paths.configMaps(namespace), configMap.name, (object) => {
+      trust.ca = object?.data["ca.crt"] ?? "";
+    });
+    const [token] = await Promise.all([this.#admin.token(pod, serviceAccountToken.audience), trust.synced]);
+    return supervise(
+      {
+        graceSeconds,
+        agent: {
+          ...agent,
+          address: `${this.agentAddress(namespace, spec.name)}:${PORT.link}`,
+          credentials: () => ({ ca: trust.ca, token }),
+        },
+        say: (msg) => this.#log(pod, { msg }),
+        startRunner: ({ jitConfig }, onStage) =>
+          simulatedRunner({ jitConfig, image, clock: this.#clock, ca: this.githubCa, onStage }, signal),
+      },
+      signal,
+    );
+  }
+}
