@@ -29,8 +29,10 @@ export function jobLink({ name, url }: JobStatus): Html {
 }
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+/** Rounds down, so that room for less than a berth never reads as room for one. */
 const ROUGH = new Intl.NumberFormat("en", {
-  maximumSignificantDigits: 2,
+  maximumSignificantDigits: 3,
+  roundingMode: "trunc",
   roundingPriority: "morePrecision",
   maximumFractionDigits: 0,
 });
