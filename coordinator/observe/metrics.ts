@@ -2,12 +2,14 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import type { Berth } from "../berths/berth.ts";
 import type { Outcome } from "../berths/outcome.ts";
 import type { JobMessage } from "../github/wire.ts";
-import type { PoolStatus, Status } from "../status/status.ts";
+import type { PoolStatus, Status, WaitReason } from "../status/status.ts";
 
 const START_BUCKETS = [0.25, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 3600];
 const RUN_BUCKETS = [5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21_600];
 const RESULTS = new Set(["succeeded", "failed", "canceled"]);
 const OUTCOMES: Outcome["kind"][] = ["done", "unused", "refused", "failed-to-start", "crashed", "lost"];
+const PHASES = ["github", "room", "pod", "runner"] as const;
+const WAITS: WaitReason[] = ["starting", "paced", "no-room", "max-runners", "failing"];
 
 /** ARC's gauges, under ARC's names and with its label `name` for the pool. */
 const ARC_GAUGES: Record<string, [help: string, value: (pool: PoolStatus) => number]> = {
@@ -31,6 +33,7 @@ const ARC_GAUGES: Record<string, [help: string, value: (pool: PoolStatus) => num
 export class Metrics {
   readonly #registry = new Registry();
   readonly #gauges: { gauge: Gauge; fill: (status: Status, gauge: Gauge) => void }[] = [];
+  readonly #introduced = new Set<string>();
   readonly #counter = (name: string, help: string, ...labelNames: string[]) =>
     new Counter({ name, help, labelNames, registers: [this.#registry] });
   readonly #histogram = (name: string, help: string, buckets: number[], ...labelNames: string[]) =>
@@ -72,6 +75,7 @@ export class Metrics {
   );
   readonly #reruns = this.#counter("berth_reruns_total", "Lost jobs that were re-run.", "pool");
   readonly #github = this.#counter("berth_github_calls_total", "Calls to GitHub.", "call", "outcome");
+  readonly #rateLimits = this.#counter("berth_github_rate_limits_total", "Calls that GitHub refused as too many.");
   readonly #kube = this.#counter("berth_kubernetes_calls_total", "Calls to the API server.", "method", "code");
   readonly #passes = this.#histogram(
     "berth_pass_seconds",
@@ -110,8 +114,15 @@ export class Metrics {
       "Jobs without a runner, by reason.",
       ["pool", "reason"],
       perPool((pool, gauge) => {
+        for (const reason of WAITS) gauge.inc({ pool: pool.name, reason }, 0);
         for (const { reason, jobs } of pool.waits) gauge.inc({ pool: pool.name, reason }, jobs);
       }),
+    );
+    this.#gauge(
+      "berth_github_up",
+      "1 while the pool has a working session at GitHub.",
+      ["pool"],
+      perPool((pool, gauge) => gauge.set({ pool: pool.name }, Number(pool.github.healthy))),
     );
     this.#gauge(
       "berth_poll_age_seconds",
@@ -155,9 +166,7 @@ export class Metrics {
   /** `status` is unset on a replica that does not lead. */
   render(status: Status | undefined): Promise<string> {
     this.#leader.set(status ? 1 : 0);
-    // A counter that first appears at 1 shows no increase to an alert.
-    for (const { name } of status?.pools ?? [])
-      for (const outcome of OUTCOMES) this.#outcomes.inc({ pool: name, outcome }, 0);
+    for (const { name } of status?.pools ?? []) this.#introduce(name);
     for (const { gauge, fill } of this.#gauges) {
       gauge.reset();
       if (status) fill(status, gauge);
@@ -170,25 +179,23 @@ export class Metrics {
     { queueTime, scaleSetAssignTime }: JobMessage,
     startedAt: number,
   ): void {
+    this.#introduce(pool);
     this.#started.inc({ name: pool });
     if (scaleSetAssignTime) this.#startup.observe({ name: pool }, Math.max(0, startedAt - scaleSetAssignTime) / 1000);
     if (!queueTime) return;
     this.#wait.observe({ pool }, Math.max(0, startedAt - queueTime) / 1000);
     // A warm runner went through its phases before the job came, so they count as zero.
     let from = queueTime;
-    for (const [phase, end] of Object.entries({
-      github: scaleSetAssignTime,
-      room: madeAt,
-      pod: registeredAt,
-      runner: startedAt,
-    })) {
-      const to = Math.max(from, Math.min(end ?? from, startedAt));
+    const ends = { github: scaleSetAssignTime, room: madeAt, pod: registeredAt, runner: startedAt };
+    for (const phase of PHASES) {
+      const to = Math.max(from, Math.min(ends[phase] ?? from, startedAt));
       this.#phases.observe({ pool, phase }, (to - from) / 1000);
       from = to;
     }
   }
 
   countCompleted(pool: string, { result, runnerAssignTime, finishTime }: JobMessage): void {
+    this.#introduce(pool);
     this.#completed.inc({ name: pool, job_result: RESULTS.has(result) ? result : "other" });
     if (runnerAssignTime && finishTime)
       this.#execution.observe({ name: pool }, Math.max(0, finishTime - runnerAssignTime) / 1000);
@@ -208,6 +215,7 @@ export class Metrics {
 
   countGitHubCall(call: string, outcome: string): void {
     this.#github.inc({ call, outcome });
+    if (outcome === "rate-limited") this.#rateLimits.inc();
   }
 
   countKubeCall(method: string, code: number): void {
@@ -218,6 +226,20 @@ export class Metrics {
     const stop = this.#passes.startTimer();
     pass();
     stop();
+  }
+
+  /** Starts a pool's series at zero: one that first appears at 1 shows no increase to an alert. */
+  #introduce(pool: string): void {
+    if (this.#introduced.has(pool)) return;
+    this.#introduced.add(pool);
+    for (const outcome of OUTCOMES) this.#outcomes.inc({ pool, outcome }, 0);
+    for (const runner of ["idle", "busy"]) this.#evictions.inc({ pool, runner }, 0);
+    for (const result of [...RESULTS, "other"]) this.#completed.inc({ name: pool, job_result: result }, 0);
+    this.#started.inc({ name: pool }, 0);
+    this.#reruns.inc({ pool }, 0);
+    for (const histogram of [this.#startup, this.#execution]) histogram.zero({ name: pool });
+    for (const phase of PHASES) this.#phases.zero({ pool, phase });
+    this.#wait.zero({ pool });
   }
 
   #gauge(name: string, help: string, labelNames: string[], fill: (status: Status, gauge: Gauge) => void): void {
