@@ -1,0 +1,128 @@
+// Container jobs on one real node. Every side has the same runner stand-in, which times each call of the hook.
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { merge } from "../../shared/merge.ts";
+import { FILE } from "../../shared/supervision.ts";
+import { MINUTE } from "../../shared/time.ts";
+import type { Job, JobSpec } from "../lab/github/index.ts";
+import type { Real } from "../lab/real.ts";
+import { until } from "../lab/until.ts";
+import { checkSucceeded } from "./github.ts";
+import { WORK_CLAIM, withHook } from "./peers/hook.ts";
+import { nodeProcessIn, peakRss } from "./proc.ts";
+import { BARE, Bare, outOfPhase } from "./real/bare.ts";
+import { ended, installBerth, JOB_IMAGE, settle } from "./real/lab.ts";
+import { BERTH, FLOOR, type Recorder, say } from "./result.ts";
+import { sum, turns } from "./stats.ts";
+
+interface Options {
+  rounds: number;
+  files: number;
+  megabytes: number;
+  hook: Record<string, string>;
+}
+
+type Steps = NonNullable<JobSpec["steps"]>;
+
+const EMPTY_HOOK = join(import.meta.dirname, "real/empty-hook/index.js");
+const TRIVIAL = Array.from({ length: 10 }, (_, index) => ({ id: `step-${index}`, run: `echo step-${index}` }));
+/** With its line feed, 100 bytes. */
+const LINE = "0123456789".repeat(10).slice(1);
+
+const hookMs = (job: Job, id: string) => sum(job.step(id).hookCalls.map(({ ms }) => ms));
+const trivialMs = (job: Job) => TRIVIAL.map(({ id }) => hookMs(job, id));
+
+function checkPrinted(job: Job, id: string, line: string): void {
+  if (!job.step(id).output.split("\n").includes(line)) throw new Error(`${id} did not print ${line}:\n${job.log}`);
+}
+
+function withWorkspace(hook: string): object {
+  return merge<any>(withHook(hook), {
+    automountServiceAccountToken: true,
+    volumes: [{ name: "work", ephemeral: { volumeClaimTemplate: { spec: WORK_CLAIM } } }],
+    containers: [{ name: "runner", volumeMounts: [{ name: "work", mountPath: "/home/runner/_work" }] }],
+  });
+}
+
+/** The supervisor's peak memory at the start of the step `before` and of the step `after`. */
+async function supervisorPeaks(real: Real, job: Job): Promise<number[]> {
+  const peaks: number[] = [];
+  for (const id of ["before", "after"]) {
+    await until(`the step ${id} begins`, () => job.step(id), 5 * MINUTE);
+    peaks.push(peakRss(nodeProcessIn(real.seen.get(job.runnerName ?? ""), FILE.supervisor)));
+  }
+  return peaks;
+}
+
+export async function steps(recorder: Recorder, { rounds, files, megabytes, hook }: Options): Promise<void> {
+  const real = await installBerth({ [BERTH]: { mode: "kubernetes" } });
+  const bare = await Bare.start(real);
+  const peers = Object.keys(hook);
+  const container = { image: JOB_IMAGE };
+  const rest = () => settle(real, [BARE, real.release.jobNamespace]).then(outOfPhase);
+
+  async function play(side: string, steps: Steps, watch?: (job: Job) => Promise<void>): Promise<Job> {
+    await rest();
+    let job: Job;
+    if (side === BERTH) {
+      job = real.queue(BERTH, steps, { container });
+      await Promise.all([ended(job), watch?.(job)]);
+    } else ({ job } = await bare.job({ container, steps }, withWorkspace(hook[side] ?? EMPTY_HOOK)));
+    checkSucceeded(job);
+    if (side !== FLOOR)
+      for (const { id } of TRIVIAL) if (steps.some((step) => step.id === id)) checkPrinted(job, id, id);
+    return job;
+  }
+
+  for (const [side] of turns([BERTH, FLOOR, ...peers], rounds)) {
+    const job = await play(side, TRIVIAL);
+    const [each, cleanup] = [trivialMs(job), hookMs(job, "Stop containers")];
+    const prepare = side === FLOOR ? await rest().then(() => bare.podStartMs()) : hookMs(job, "Initialize containers");
+    const whole = prepare + sum(each) + cleanup;
+    recorder.add("job", "ms", side, whole);
+    recorder.add("step", "ms", side, ...each);
+    recorder.add("prepare", "ms", side, prepare);
+    recorder.add("cleanup", "ms", side, cleanup);
+    if (side === FLOOR) recorder.add("stepWithManyFiles", "ms", side, ...each);
+    say(`${side}: ${Math.round(whole)} ms`);
+  }
+
+  /** A peer that fails at a large input has no figure there. */
+  async function onEach(sides: string[], what: string, measure: (side: string) => Promise<void>): Promise<void> {
+    for (const side of sides) {
+      say(`${side}: ${what}`);
+      await measure(side).catch((error: Error) => {
+        if (!peers.includes(side)) throw error;
+        recorder.note(`${side} failed with ${what}: ${error.message.split("\n")[0]}`);
+      });
+    }
+  }
+
+  const print = { id: "print", run: `yes ${LINE} | head -c ${megabytes * 1e6}` };
+  const expected = createHash("sha256");
+  for (let done = 0; done < megabytes; done++) expected.update(`${LINE}\n`.repeat(10_000));
+  const sha256 = expected.digest("hex");
+  const noteMemory = async (job: Job) => {
+    const [before, after] = await supervisorPeaks(real, job);
+    recorder.add("outputSupervisorPeak", "MiB", BERTH, after as number);
+    recorder.add("outputSupervisorPeak", "MiB", FLOOR, before as number);
+  };
+  await onEach([BERTH, FLOOR, ...peers], `${megabytes} MB of output`, async (side) => {
+    const around = [{ id: "before", run: "sleep 1" }, print, { id: "after", run: "sleep 1" }];
+    // The floor is the same step in the runner's own container.
+    const job =
+      side === FLOOR
+        ? (await rest().then(() => bare.job({ steps: around }))).job
+        : await play(side, around, noteMemory);
+    const step = job.step(print.id);
+    if (step.sha256 !== sha256) throw new Error(`other bytes arrived than were printed (${step.bytes} of them)`);
+    recorder.add("output", "ms", side, step.ms as number);
+  });
+
+  const fill = { id: "fill", run: `seq ${files} | xargs touch && ls | wc -l` };
+  await onEach([BERTH, ...peers], `${files} files`, async (side) => {
+    const job = await play(side, [fill, ...TRIVIAL]);
+    checkPrinted(job, fill.id, String(files));
+    recorder.add("stepWithManyFiles", "ms", side, ...trivialMs(job));
+  });
+}
