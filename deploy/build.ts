@@ -1,5 +1,5 @@
-// Bundles the programs into dist/, so that an image needs no node_modules.
-import { writeFile } from "node:fs/promises";
+// Bundles into dist/ the programs, so that an image needs no node_modules, or with the argument `cli` the command.
+import { rm, writeFile } from "node:fs/promises";
 import { type BuildOptions, build } from "esbuild";
 
 const common: BuildOptions = {
@@ -11,37 +11,58 @@ const common: BuildOptions = {
   minifySyntax: true,
 };
 
-await Promise.all([
-  build({
-    ...common,
-    entryPoints: { "agent/main": "agent/main.ts", "coordinator/main": "coordinator/main.ts" },
-    outdir: "dist",
-    format: "esm",
-    target: "node24",
-    // Bundled CommonJS packages expect `require`.
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-    },
-  }),
-  // These run on the runner image's own Node. The coordinator publishes them, since it shapes the pods that mount them.
-  build({
-    ...common,
-    entryPoints: {
-      supervisor: "agent/inpod/supervisor/main.ts",
-      hook: "agent/inpod/hook/main.ts",
-      forwarder: "agent/inpod/forwarder/main.ts",
-    },
-    outdir: "dist/coordinator/inpod",
-    format: "cjs",
-    target: "node20",
-    define: { "process.env.WS_NO_BUFFER_UTIL": '"1"', "process.env.WS_NO_UTF_8_VALIDATE": '"1"' },
-  }),
-]);
+const modern: BuildOptions = {
+  ...common,
+  format: "esm",
+  target: "node24",
+  // Bundled CommonJS packages expect `require`.
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
+};
 
-for (const [folder, type] of [
-  ["agent", "module"],
-  ["coordinator", "module"],
-  ["coordinator/inpod", "commonjs"],
-]) {
-  await writeFile(`dist/${folder}/package.json`, JSON.stringify({ type }));
+async function buildPrograms(): Promise<void> {
+  await Promise.all([
+    build({
+      ...modern,
+      entryPoints: { "agent/main": "agent/main.ts", "coordinator/main": "coordinator/main.ts" },
+      outdir: "dist",
+    }),
+    // These run on the runner image's own Node. The coordinator publishes them, since it shapes the pods that mount them.
+    build({
+      ...common,
+      entryPoints: {
+        supervisor: "agent/inpod/supervisor/main.ts",
+        hook: "agent/inpod/hook/main.ts",
+        forwarder: "agent/inpod/forwarder/main.ts",
+      },
+      outdir: "dist/coordinator/inpod",
+      format: "cjs",
+      target: "node20",
+      define: { "process.env.WS_NO_BUFFER_UTIL": '"1"', "process.env.WS_NO_UTF_8_VALIDATE": '"1"' },
+    }),
+  ]);
+
+  for (const [folder, type] of [
+    ["agent", "module"],
+    ["coordinator", "module"],
+    ["coordinator/inpod", "commonjs"],
+  ]) {
+    await writeFile(`dist/${folder}/package.json`, JSON.stringify({ type }));
+  }
 }
+
+/** Node runs no TypeScript from an installed package. In chunks, each command loads only what it uses. */
+async function buildCommand(): Promise<void> {
+  await rm("dist/cli", { recursive: true, force: true });
+  await build({
+    ...modern,
+    entryPoints: { berth: "coordinator/cli/main.ts" },
+    outdir: "dist/cli",
+    splitting: true,
+    // It finds a script of its own beside its source.
+    external: ["open"],
+  });
+}
+
+await (process.argv[2] === "cli" ? buildCommand() : buildPrograms());
