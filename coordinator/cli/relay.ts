@@ -9,7 +9,10 @@ const HOP_BY_HOP = new Set(["connection", "keep-alive", "transfer-encoding"]);
 
 /** Passes a browser's reads on. The port is open to every page in that browser, and only ours may read the answers. */
 export function relay(
-  get: (path: string, encodings: string | undefined) => Promise<Pick<Dispatcher.ResponseData, "statusCode" | "headers" | "body">>,
+  get: (
+    path: string,
+    encodings: string | undefined,
+  ) => Promise<Pick<Dispatcher.ResponseData, "statusCode" | "headers" | "body">>,
 ): Hono {
   return new Hono()
     .use(async (c, next) =>
