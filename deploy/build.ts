@@ -52,7 +52,10 @@ async function buildPrograms(): Promise<void> {
   }
 }
 
-/** Node runs no TypeScript from an installed package. In chunks, each command loads only what it uses. */
+/**
+ * Node runs no TypeScript from an installed package. Every library is bundled, so the package has only development
+ * dependencies. In chunks, each command loads only what it uses.
+ */
 async function buildCommand(): Promise<void> {
   await rm("dist/cli", { recursive: true, force: true });
   await build({
@@ -60,8 +63,6 @@ async function buildCommand(): Promise<void> {
     entryPoints: { berth: "coordinator/cli/main.ts" },
     outdir: "dist/cli",
     splitting: true,
-    // It finds a script of its own beside its source.
-    external: ["open"],
   });
 }
 
