@@ -16,6 +16,7 @@ interface Options {
   jobs: number;
   nodes: number;
   rounds: number;
+  shards: number;
   arc?: string;
 }
 
@@ -30,7 +31,7 @@ interface Player {
 }
 
 const RESOURCES = { requests: { cpu: "500m", memory: "1Gi" } };
-const WARM_UP_JOBS = 10;
+const SHARDED = "arc-sharded";
 /** For the writes that follow a job's start. What a side has not written by then, it is spared. */
 const LINGER = 3 * SECOND;
 
@@ -93,7 +94,7 @@ function throughGitHub(stage: Stage, label: string, namespace: string, isQuiet =
   };
 }
 
-async function enter(stage: Stage, side: string, directory = ""): Promise<Player> {
+async function enter(stage: Stage, side: string, { arc: directory = "", shards }: Options): Promise<Player> {
   if (side === FLOOR) return floor(stage);
   if (side === BERTH) {
     await stage.installBerth({ pools: { [BERTH]: { runner: { resources: RESOURCES } } } });
@@ -103,7 +104,8 @@ async function enter(stage: Stage, side: string, directory = ""): Promise<Player
   await installArc(stage.admin, stage.github, {
     directory,
     name: side,
-    flags: ARC_FLAGS[side as keyof typeof ARC_FLAGS],
+    flags: ARC_FLAGS[side === "arc" ? side : "arc-tuned"],
+    shards: side === SHARDED ? shards : 1,
     controller: ON_SYSTEM_NODE,
     scaleSet: {
       listenerTemplate: { spec: { ...ON_SYSTEM_NODE, containers: [{ name: "listener" }] } },
@@ -113,16 +115,19 @@ async function enter(stage: Stage, side: string, directory = ""): Promise<Player
   return throughGitHub(stage, side, side, () => arcIsQuiet(stage.admin, side));
 }
 
-export async function burst(recorder: Recorder, { jobs, nodes, rounds, arc }: Options): Promise<void> {
+export async function burst(recorder: Recorder, options: Options): Promise<void> {
+  const { jobs, nodes, rounds, shards, arc } = options;
   if (jobs > 15 * nodes) throw new Error("A node holds 15 jobs: give more --nodes");
   if (arc) recorder.settings.arc = { version: arcVersion(arc), flags: ARC_FLAGS };
-  for (const [side, round] of turns([BERTH, FLOOR, ...(arc ? Object.keys(ARC_FLAGS) : [])], rounds)) {
-    // At its defaults ARC is bound by its own rate limits, which takes minutes and hardly varies.
-    if (side === "arc" && round > 0) continue;
+  for (const [side, round] of turns([BERTH, FLOOR, ...(arc ? [...Object.keys(ARC_FLAGS), SHARDED] : [])], rounds)) {
+    // With one scale set ARC is bound by its JIT calls, which takes minutes and hardly varies.
+    if (side in ARC_FLAGS && round > 0) continue;
     using audit = new Audit();
-    await Stage.use({ nodes: someNodes(nodes), env: { LAB_APISERVER_FLAGS: audit.apiServerFlags } }, async (stage) => {
-      const player = await enter(stage, side, arc);
-      await player.start(WARM_UP_JOBS);
+    const env = { LAB_APISERVER_FLAGS: audit.apiServerFlags };
+    await Stage.use({ nodes: someNodes(nodes), github: { split: "even" }, env }, async (stage) => {
+      const player = await enter(stage, side, options);
+      // A warm-up, large enough to sign in every shard.
+      await player.start(Math.min(shards, jobs));
       await player.finish();
       await pause(2 * SECOND);
 

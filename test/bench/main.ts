@@ -73,7 +73,8 @@ benchmark(
 benchmark(burst, "many jobs at once, on simulated nodes", [
   count("--jobs <n>", "queued at once", 500),
   count("--nodes <n>", "simulated nodes", 50),
-  count("--rounds <n>", "bursts for each side; ARC's defaults get one", 3),
+  count("--rounds <n>", "bursts for each side; ARC with one scale set gets one", 3),
+  count("--shards <n>", "scale sets of the peer arc-sharded", 20),
   arc,
 ]);
 benchmark(cold, "one job at a time, with no warm runner", [count("--jobs <n>", "for each side", 15), arc], {

@@ -92,7 +92,7 @@ async function measure(stage: Stage, cluster: Cluster, add: (name: string, unit:
 
   const before = await passes(stage);
   await pause(REST);
-  const pid = stage.processes.pids.get("coordinator") as number;
+  const pid = stage.coordinatorPid as number;
   add("coordinatorRss", "MiB", rss(pid));
   add("coordinatorPeakRss", "MiB", peakRss(pid));
   const after = await passes(stage);
@@ -104,11 +104,11 @@ async function measure(stage: Stage, cluster: Cluster, add: (name: string, unit:
 
   const restart = async () => {
     stage.killCoordinator();
-    await until("a new coordinator starts", () => stage.processes.pids.get("coordinator") !== pid);
+    await until("a new coordinator starts", () => stage.coordinatorPid && stage.coordinatorPid !== pid);
     await until("it has every agent, pool and berth", isWhole, 10 * MINUTE);
   };
   add("restart", "ms", await timed(restart));
-  add("restartPeakRss", "MiB", peakRss(stage.processes.pids.get("coordinator") as number));
+  add("restartPeakRss", "MiB", peakRss(stage.coordinatorPid as number));
   if (stage.github.jobs.some(({ state }) => state !== "running")) throw new Error("A job was lost");
 }
 

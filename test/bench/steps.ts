@@ -115,7 +115,9 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
         ? (await rest().then(() => bare.job({ steps: around }))).job
         : await play(side, around, noteMemory);
     const step = job.step(print.id);
-    if (step.sha256 !== sha256) throw new Error(`other bytes arrived than were printed (${step.bytes} of them)`);
+    // A peer may add lines of its own to the step's log.
+    const whole = peers.includes(side) ? step.bytes >= megabytes * 1e6 : step.sha256 === sha256;
+    if (!whole) throw new Error(`other bytes arrived than were printed (${step.bytes} of them)`);
     recorder.add("output", "ms", side, step.ms as number);
   });
 

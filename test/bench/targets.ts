@@ -37,7 +37,7 @@ export const TARGETS: Record<string, Record<string, Target[]>> = {
     stepWithManyFiles: [timesFloor(2)],
   },
   burst: {
-    p95: [betterBy(10, "arc"), betterBy(2, "arc-tuned"), timesFloor(1.5)],
+    p95: [betterBy(10, "arc"), betterBy(2, "arc-tuned"), betterBy(2, "arc-sharded"), timesFloor(1.5)],
     writes: [atMost(4), betterBy(3)],
   },
   cold: { p50: [nearFloor("within 150 ms of the floor", (floor) => floor + 150), betterBy(1)] },

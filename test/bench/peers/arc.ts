@@ -16,7 +16,7 @@ export const ARC_PARTS = ["bin/manager", "bin/ghalistener", CONTROLLER_CHART, SC
 /** Its image holds the two programs of `bin` at the root. */
 export const ARC_IMAGE = { repository: "lab.test/arc", tag: "given" };
 
-/** The controller chart's `flags`. Tuned, no limit of the client's is reached, and JIT calls overlap as Berth's do. */
+/** The controller chart's `flags`. Tuned, none of its rate limits is reached. */
 export const ARC_FLAGS: Record<"arc" | "arc-tuned", object> = {
   arc: {},
   "arc-tuned": {
@@ -34,6 +34,11 @@ export interface ArcRelease {
   /** The `runs-on` label, and the namespace of the runners. */
   name: string;
   flags: object;
+  /**
+   * How many scale sets share the label, each with a token of its own. ARC's GitHub client makes one call at a time for
+   * each token and namespace, so no flag lets one scale set's JIT calls overlap.
+   */
+  shards?: number;
   /** Values of the controller's chart and of the scale set's, besides the lab's own. */
   controller?: object;
   scaleSet?: object;
@@ -42,17 +47,17 @@ export interface ArcRelease {
 export const arcVersion = (directory: string): string =>
   parse(readFileSync(join(directory, CONTROLLER_CHART, "Chart.yaml"), "utf8")).appVersion;
 
-/** Resolves once its listener polls. The controller watches only its own runners, so that releases can coexist. */
+/** Resolves once its listeners poll. The controller watches only its own runners, so that releases can coexist. */
 export async function installArc(admin: Admin, github: GitHub, release: ArcRelease): Promise<void> {
-  const { directory, name, flags } = release;
+  const { directory, name, flags, shards = 1 } = release;
   const system = `${name}-system`;
-  const install = (chart: string, namespace: string, values: object) =>
+  const install = (called: string, chart: string, namespace: string, values: object) =>
     admin.helm(
-      ["install", name, join(directory, chart), "-n", namespace, "--create-namespace", "-f", "-"],
+      ["install", called, join(directory, chart), "-n", namespace, "--create-namespace", "-f", "-"],
       JSON.stringify(values),
     );
   await admin.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
-  await install(CONTROLLER_CHART, system, {
+  await install(name, CONTROLLER_CHART, system, {
     image: ARC_IMAGE,
     flags: { ...flags, watchSingleNamespace: name },
     ...release.controller,
@@ -60,12 +65,18 @@ export async function installArc(admin: Admin, github: GitHub, release: ArcRelea
   const runner = { name: "runner", image: RUNNER_IMAGE, command: ["/home/runner/run.sh"] };
   const values = {
     githubConfigUrl: `${github.url}/acme`,
-    githubConfigSecret: { github_token: github.token },
     controllerServiceAccount: { namespace: system, name: `${name}-gha-rs-controller` },
     template: { spec: { containers: [runner] } },
   };
-  await install(SCALE_SET_CHART, name, merge<any>(values, release.scaleSet));
-  await until(`the listener of ${name} polls`, () => github.scaleSet(name).session?.polls.size);
+  const sets = Array.from({ length: shards }, (_, index) => (index === 0 ? name : `${name}-${index}`));
+  for (const set of sets) {
+    const own = {
+      githubConfigSecret: { github_token: github.addPat().token },
+      scaleSetLabels: set === name ? [] : [name],
+    };
+    await install(set, SCALE_SET_CHART, name, merge<any>(values, own, release.scaleSet));
+  }
+  await until(`the listeners of ${name} poll`, () => sets.every((set) => github.scaleSet(set).session?.polls.size));
 }
 
 /** Whether nothing of any job remains. */

@@ -17,8 +17,8 @@ export interface Sandbox {
 }
 
 export class Processes {
-  /** The present process of each pod, by its container's name. */
-  readonly pids = new Map<string, number>();
+  /** The name of each running process's container, by process id. */
+  readonly running = new Map<number, string>();
   readonly #admin: Admin;
 
   constructor(admin: Admin) {
@@ -62,7 +62,8 @@ export class Processes {
       killSignal: "SIGKILL",
     });
     closeSync(log);
-    this.pids.set(name, child.pid as number);
+    this.running.set(child.pid as number, name);
+    child.on("exit", () => this.running.delete(child.pid as number));
     const ended = new Promise<Exit>((resolve) => {
       child.on("error", ({ message }) => resolve({ code: 137, message }));
       child.on("exit", (code) => resolve({ code: code ?? 137 }));

@@ -18,6 +18,7 @@ import { BerthPrograms } from "../../lab/sim/programs.ts";
 import { until } from "../../lab/until.ts";
 import { GITHUB } from "../github.ts";
 import { cpuSeconds } from "../proc.ts";
+import { sum } from "../stats.ts";
 import { Processes } from "./processes.ts";
 
 /** Selects the node of the controllers, which takes no jobs. */
@@ -87,6 +88,10 @@ export class Stage {
     return (await this.fromCoordinator(PORT.status, "/status.json")).json() as Promise<Status>;
   }
 
+  get coordinatorPid(): number | undefined {
+    return [...this.processes.running].find(([, name]) => name === "coordinator")?.[0];
+  }
+
   killCoordinator(): void {
     this.kubelets.kill(this.#coordinator, { downMs: 0 });
   }
@@ -104,14 +109,23 @@ export class Stage {
 
   /** Returns a function that says which processes have used how much CPU since. */
   meter(): () => string {
-    const daemons = ["apiserver", "etcd", "scheduler", "controller-manager"].map((name): [string, number] => [
-      name,
+    const daemons = ["apiserver", "etcd", "scheduler", "controller-manager"].map((name): [number, string] => [
       Number.parseInt(readFileSync(join(this.admin.directory, "processes", name), "utf8"), 10),
+      name,
     ]);
-    const pids: [string, number][] = [...this.processes.pids, ["benchmark", process.pid], ...daemons];
-    const [before, loop] = [pids.map(([, pid]) => cpuSeconds(pid)), performance.eventLoopUtilization()];
+    const sample = () =>
+      [...this.processes.running, [process.pid, "benchmark"] as const, ...daemons].map(([pid, name]) => ({
+        pid,
+        name,
+        seconds: cpuSeconds(pid),
+      }));
+    const before = new Map(sample().map(({ pid, seconds }) => [pid, seconds]));
+    const loop = performance.eventLoopUtilization();
     return () => {
-      const used = pids.map(([name, pid], at) => `${name} ${(cpuSeconds(pid) - (before[at] as number)).toFixed(1)}`);
+      const used = [...Map.groupBy(sample(), ({ name }) => name)].map(
+        ([name, group]) =>
+          `${name} ${sum(group.map(({ pid, seconds }) => seconds - (before.get(pid) ?? 0))).toFixed(1)}`,
+      );
       const busy = Math.round(100 * performance.eventLoopUtilization(loop).utilization);
       return `CPU seconds: ${used.join(", ")}; the benchmark's thread was busy ${busy}% of the time`;
     };
