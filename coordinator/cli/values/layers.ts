@@ -80,7 +80,9 @@ function slipsIn(document: Document): { offset: number; message: string }[] {
 }
 
 /** The documents of a file that hold something. With mistakes, there may be fewer. */
-export function parseLayers({ file, text }: TextFile): { layers: Layer[]; mistakes: Finding[] } {
+export function parseLayers({ file, text: written }: TextFile): { layers: Layer[]; mistakes: Finding[] } {
+  // Helm ends a line at a lone carriage return too.
+  const text = written.replaceAll(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
   const layers: Layer[] = [];
@@ -95,7 +97,9 @@ export function parseLayers({ file, text }: TextFile): { layers: Layer[]; mistak
     };
     // Later errors mostly follow from the first.
     if (error) {
-      refuse(error.pos[0], syntaxMessage(error));
+      const near = text.split("\n").slice(Math.max(0, lineAt(error.pos[0]) - 2), lineAt(error.pos[0]) + 1);
+      const hint = near.join().includes("\u00a0") ? "; a no-break space on or beside this line may be the cause" : "";
+      refuse(error.pos[0], syntaxMessage(error) + hint);
       continue;
     }
     for (const { offset, message } of slipsIn(document)) refuse(offset, message);

@@ -9,7 +9,13 @@ import { validate } from "./validate.ts";
 const GITHUB = "github: { url: https://github.com/acme, secretName: s }\n";
 const mistakes = (...texts) =>
   validate(texts.map((text, index) => ({ file: `${index + 1}.yaml`, text }))).mistakes.map(showFinding);
-const inPool = (text) => mistakes(`${GITHUB}pools:\n  a:\n${text.replaceAll(/^/gm, "    ")}`);
+const inPool = (text) =>
+  mistakes(
+    `${GITHUB}pools:\n  a:\n${text
+      .split("\n")
+      .map((line) => `    ${line}`)
+      .join("\n")}`,
+  );
 
 const EXAMPLES = join(import.meta.dirname, "../../../deploy/examples");
 test.each(readdirSync(EXAMPLES))("the example %s is valid", (file) => {
@@ -36,6 +42,8 @@ test.each([
   ["maxRunners: 1\nminRunners: 2", "1.yaml:5: pools.a.minRunners: 2 is above maxRunners"],
   ["mode: dind\nmode: plain", "1.yaml:5: this key is given twice"],
   ["labels: [“large”]", "1.yaml:4: YAML takes a typographic quote"],
+  ["mode:\u00a0dind\nos: linux", "no-break space"],
+  ["mode: dind\r    os: linus", "1.yaml:5: pools.a.os: "],
   ["runner: *missing", "not valid YAML"],
 ])("%j is named with its place and fix", (text, expected) => {
   expect(inPool(text)).toEqual([expect.stringContaining(expected)]);
