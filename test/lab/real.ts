@@ -87,8 +87,7 @@ export class Real {
   /** `kill -9` of the main process of one of our own pods, from its node's side. */
   async kill(pod: any): Promise<void> {
     const id = pod.status.containerStatuses[0].containerID.replace("containerd://", "");
-    const socket = `${this.admin.directory}/${pod.spec.nodeName}/containerd.sock`;
-    await this.admin.cluster("run", "ctr", "-a", socket, "-n", "k8s.io", "tasks", "kill", "-s", "SIGKILL", id);
+    await this.admin.cluster("ctr", pod.spec.nodeName, "tasks", "kill", "-s", "SIGKILL", id);
   }
 
   async leaderPod(): Promise<any> {

@@ -1,4 +1,7 @@
-import { afterAll, beforeAll, expect, onTestFailed, beforeEach } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { afterAll, beforeAll, beforeEach, expect, onTestFailed, onTestFinished } from "vitest";
 import type { GitHubOptions, Job } from "../lab/github/index.ts";
 import { Real } from "../lab/real.ts";
 
@@ -21,3 +24,15 @@ export function expectSuccess(...jobs: Job[]): void {
 }
 
 export const sized = (cpu: string, memory = "64Mi") => ({ resources: { requests: { cpu, memory } } });
+
+/** A door for jobs to wait at: `wait` is a shell command that ends when `open` is called. */
+export async function gate() {
+  const opened = Promise.withResolvers<void>();
+  const server = createServer((_, response) => void opened.promise.then(() => response.end()));
+  await once(server.listen(0, "10.77.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const url = `http://10.77.0.1:${(server.address() as AddressInfo).port}/`;
+  return { wait: `echo waiting; wget -qO- ${url}`, open: () => opened.resolve() };
+}
+
+export const GLIBC = { container: { image: "lab.test/glibc:1" } };

@@ -106,3 +106,31 @@ layer_echo() {
 for argument; do printf 'arg:[%s]\n' "$argument"; done
 SCRIPT
 }
+
+# Unpacked and not installed, since the package would start a daemon on this machine.
+docker_program() { # NAME
+  local folder=$ROOT/.toolchain/docker
+  if [[ ! -d $folder ]]; then
+    (cd "$WORK" && apt-get update -qq && apt-get download -qq docker.io && dpkg -x docker.io_*.deb docker && mv docker "$folder") >&2
+  fi
+  echo "$folder"/usr/*bin/"$1"
+}
+
+programs() { # PATH...
+  local program
+  for program; do
+    install -D "$program" "usr/local/bin/${program##*/}"
+    copy_libraries_of "$program"
+  done
+}
+
+layer_docker() { programs "$(docker_program docker)"; }
+
+layer_dockerd() {
+  programs "$(docker_program dockerd)" $(PATH=/usr/sbin:/usr/bin:$PATH type -P containerd containerd-shim-runc-v2 runc)
+  script usr/local/bin/dockerd-entrypoint.sh <<'SCRIPT'
+#!/bin/sh
+sleep "${DELAY:-0}"
+exec "$@"
+SCRIPT
+}

@@ -173,9 +173,10 @@ export class Kubelets {
     }));
     const containerStatuses =
       state &&
-      pod.spec.containers.map(({ name, image }: any) => ({
+      pod.spec.containers.map(({ name, image, resources }: any) => ({
         name,
         image,
+        resources,
         imageID: "",
         restartCount: 0,
         ready,

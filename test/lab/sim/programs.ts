@@ -41,6 +41,7 @@ export class BerthPrograms {
   /** Each agent's way to the coordinator, and with `cuttable` each program's way to the API server, by pod name. */
   readonly wires = new Map<string, Wire[]>();
   cuttable = false;
+  keepLogs = 10_000;
   load = (_node: string) => ({ cpu: 0.1, memory: 0.1 });
   /** For runners, if the GitHub stand-in serves TLS. */
   githubCa: string | undefined;
@@ -90,7 +91,7 @@ export class BerthPrograms {
 
   #log(pod: any, fields: object): void {
     const line = { pod: pod.metadata.name, ...fields };
-    if (this.logs.push(line) > 20_000) this.logs.splice(0, 10_000);
+    if (this.logs.push(line) > 2 * this.keepLogs) this.logs.splice(0, this.keepLogs);
     this.onLog?.(line);
   }
 
