@@ -23,6 +23,8 @@ export const advertSchema = z.object({
   os: z.string().max(32),
   arch: z.string().max(32),
   allocatable: room,
+  /** Allocatable less the DaemonSet and static pods, which never leave: the largest berth that can ever fit. */
+  attainable: room,
   /** Allocatable less all requests, those of berths not yet bound included. Negative during a takeover. */
   free: room,
   /** Held by pods of negative priority. */

@@ -5,7 +5,6 @@ export interface Supervision {
   directory: string;
   /** The runner's own folder. */
   home: string;
-  command: string[];
   graceSeconds: number;
   containerHook: boolean;
   githubCa: boolean;

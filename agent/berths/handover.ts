@@ -17,7 +17,7 @@ const NOTHING = { cpu: "0", memory: "0" };
 export function nextHandover(runner: V1Pod, workflow: V1Pod): Handover | undefined {
   const held = toRoom(runner.spec?.initContainers?.find(({ name }) => name === CONTAINER.room)?.resources?.requests);
   const leaving = runner.metadata?.deletionTimestamp || workflow.metadata?.deletionTimestamp;
-  if (leaving || workflow.status?.phase !== "Running" || !(held.cpu || held.memory)) return undefined;
+  if (leaving || workflow.status?.phase !== "Running") return undefined;
   const growth: Growth = JSON.parse(workflow.metadata?.annotations?.[ANNOTATION.grow] ?? "{}");
   const lacks = (name: string, requests: Record<string, string> | undefined) =>
     shortOf(toRoom(growth[name]), toRoom(requests));
@@ -29,6 +29,7 @@ export function nextHandover(runner: V1Pod, workflow: V1Pod): Handover | undefin
   if (spec.containers || spec.initContainers)
     return { step: "grow", pod: workflow.metadata?.name ?? "", patch: { spec } };
 
+  if (!held.cpu && !held.memory) return undefined;
   const pending = podCondition(workflow, "PodResizePending");
   if (pending?.reason === "Infeasible")
     return { step: "stuck", why: pending.message ?? "the node calls the resize infeasible" };

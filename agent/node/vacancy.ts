@@ -2,15 +2,17 @@ import { minus, plus, type Room, shortOf } from "../../shared/room.ts";
 import type { Tenant } from "./view.ts";
 
 export interface Vacancy {
+  attainable: Room;
   free: Room;
   reclaimable: Room;
 }
 
 export function vacancyOf(allocatable: Room, tenants: Iterable<Tenant>): Vacancy {
-  const vacancy: Vacancy = { free: allocatable, reclaimable: {} };
-  for (const { room, yields } of tenants) {
+  const vacancy: Vacancy = { attainable: allocatable, free: allocatable, reclaimable: {} };
+  for (const { room, yields, resident } of tenants) {
     vacancy.free = minus(vacancy.free, room);
     if (yields) vacancy.reclaimable = plus(vacancy.reclaimable, room);
+    else if (resident) vacancy.attainable = minus(vacancy.attainable, room);
   }
   return vacancy;
 }

@@ -11,6 +11,8 @@ export interface Tenant {
   room: Room;
   /** Of negative priority: a scout, or a user's overprovisioning. */
   yields: boolean;
+  /** Of a DaemonSet, or static. */
+  resident?: boolean;
 }
 
 /** The agent's node, the room that its pods take, and our own pods on it whole. */
@@ -74,7 +76,8 @@ export class NodeView extends EventEmitter<{ change: [] }> {
   #count(pod: V1Pod): void {
     const uid = pod.metadata?.uid ?? "";
     if (isFinished(pod)) return this.#uncount(uid);
-    this.tenants.set(uid, { room: podRoom(pod), yields: (pod.spec?.priority ?? 0) < 0 });
+    const resident = pod.metadata?.ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node");
+    this.tenants.set(uid, { room: podRoom(pod), yields: (pod.spec?.priority ?? 0) < 0, resident });
     this.emit("change");
   }
 

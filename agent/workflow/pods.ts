@@ -88,11 +88,13 @@ export class BerthPods {
     }
   }
 
-  async lastEvent(name: string): Promise<string | undefined> {
+  /** The pod's newest Event, if that explains a wait. */
+  async hindrance(name: string): Promise<string | undefined> {
     const { kube, release, view } = this.#context;
-    return (
-      await lastEvent(kube, release.jobNamespace, view.pods.get(name)?.metadata?.uid ?? "").catch(() => undefined)
-    )?.message;
+    const event = await lastEvent(kube, release.jobNamespace, view.pods.get(name)?.metadata?.uid ?? "").catch(
+      () => undefined,
+    );
+    return event?.type === "Warning" || event?.reason === "Pulling" ? event.message : undefined;
   }
 
   async logTail(name: string, container: string): Promise<string> {
@@ -112,12 +114,12 @@ export class BerthPods {
     ) {
       await pause(step, signal);
       signal.throwIfAborted();
-      const event = await this.lastEvent(name);
+      const event = await this.hindrance(name);
       if (event && HOPELESS.test(event))
         throw new Refusal(`the job's pod cannot start: ${event}. Check the pool's workflow.template and workspace.`);
       if (event && event !== said && !signal.aborted) this.#say(event);
       said = event ?? said;
     }
-    throw new Refusal(`the job's pod did not start in 45 minutes: ${said ?? "it has no Events"}`);
+    throw new Refusal(`the job's pod did not start in 45 minutes: ${said ?? "no Event says why"}`);
   }
 }

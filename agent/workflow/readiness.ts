@@ -35,7 +35,7 @@ export async function awaitReadiness(
     );
     progress = (await pods.untilAtMost(left, name, changed)) ?? {
       state: "failed",
-      why: `${first.request.title} did not become healthy; check its --health-cmd, or give it more --health-retries (${await pods.lastEvent(name)})`,
+      why: `${first.request.title} did not become healthy; check its --health-cmd, or give it more --health-retries (${(await pods.hindrance(name)) ?? "no check has ended yet"})`,
       culprit: first.container.name,
     };
   }

@@ -45,7 +45,7 @@ export function securityContextOf(plan: WorkflowPlan, options: Options): V1Secur
   const refused = add?.find(
     (name) => !plan.allow.privileged && !plan.allow.capabilities.map(capability).includes(name),
   );
-  if (refused) throw notAllowed(`--cap-add ${refused.slice(0, 40)}`, "allowCapabilities");
+  if (refused !== undefined) throw notAllowed(`--cap-add ${refused.slice(0, 40)}`, "allowCapabilities");
   if (options.privileged && !plan.allow.privileged) throw notAllowed("--privileged", "allowPrivileged");
   return merge(
     base,

@@ -29,6 +29,8 @@ export interface Berth {
   takenAt?: number;
   job?: JobRef;
   completedAt?: number;
+  /** GitHub failed the job after its node was lost, so it gave the runner up. */
+  givenUp?: boolean;
   /** It is on its way out, and can no longer register. */
   retiring?: boolean;
   lost?: boolean;

@@ -66,10 +66,18 @@ export class Book {
     if (message.messageType === "JobStarted" && !berth.job) berth.takenAt = this.#term.clock();
     else if (message.messageType === "JobCompleted" && berth.completedAt === undefined) {
       berth.completedAt = this.#term.clock();
+      berth.givenUp = berth.lost && message.result === "failed";
       berth.holdUntil = undefined;
     } else return undefined;
     berth.job = jobRef(message);
     return berth;
+  }
+
+  /** Room that comes free goes to a waiting scout about as fast as to our lease. The next lease then takes it over. */
+  mayHaveLostToScout({ pod }: Berth): boolean {
+    return (
+      this.scouts.size > 0 && pod?.preempts === false && /Insufficient|Too many pods/.test(pod.trouble?.message ?? "")
+    );
   }
 
   #put(pod: V1Pod): void {

@@ -93,7 +93,7 @@ export class Keeper {
 
   retire(berth: Berth, reason: string, now: number): void {
     if (now < (berth.holdUntil ?? 0) || !berth.pod) return;
-    if (!berth.retiring)
+    if (!berth.retiring && !berth.settled)
       this.#term.log.info({ pool: berth.pool, berth: berth.id, node: berth.node }, `retiring: ${reason}`);
     berth.retiring = true;
     this.#errands.run(`retire ${berth.id}`, async () => {

@@ -14,17 +14,19 @@ export interface Outcome {
 /** The kubelet's words when a pod is evicted for its own use, and not for the node's sake. */
 const OWN_FAULT = /exceeds the total limit|exceeded its local ephemeral storage limit|exceeds the limit/;
 
-function withJob({ pod, stage, lost, node, completedAt }: Berth): Outcome {
+function withJob({ pod, stage, lost, node, completedAt, givenUp }: Berth): Outcome {
   const { exit, trouble, disruption, deleting } = pod ?? {};
   if (stage === "stopped" || exit?.code === EXIT.stoppedBusy) {
-    return { kind: "lost", message: exit?.message || `the runner was stopped ahead of a deadline on ${node}` };
+    const cause = deleting ? (disruption ?? "its pod was deleted") : `its node ${node} was going away`;
+    return { kind: "lost", message: exit?.message || `the job was stopped, as ${cause}` };
   }
-  if (trouble?.kind === "oom") return { kind: "crashed", message: `${trouble.message}; raise it in runner.resources` };
+  if (trouble?.kind === "oom")
+    return { kind: "crashed", message: `${trouble.message}; give it more memory in runner.resources` };
   if (stage === "done" || exit?.code === EXIT.done) return { kind: "done", message: "" };
   if (trouble?.kind === "evicted")
     return { kind: OWN_FAULT.test(trouble.message) ? "crashed" : "lost", message: trouble.message };
   if (exit?.code === EXIT.crashed && exit.message) return { kind: "crashed", message: exit.message };
-  if (completedAt !== undefined && !exit) return { kind: "done", message: "" };
+  if (completedAt !== undefined && !exit && !givenUp) return { kind: "done", message: "" };
   if (lost) return { kind: "lost", message: `the node ${node} was lost` };
   if (!exit || deleting) return { kind: "lost", message: disruption ?? "the pod was deleted" };
   return { kind: "crashed", message: `the runner's container exited with ${exit.code}` };

@@ -12,6 +12,7 @@ export interface PodView {
   /** Where it is bound, or else where it is pinned. */
   node: string | undefined;
   bound: boolean;
+  preempts: boolean;
   revision: string;
   programs: string | undefined;
   protected: boolean;
@@ -35,6 +36,7 @@ export function viewOf(pod: V1Pod): PodView {
     set: labels[LABEL.set] ?? "",
     node: pod.spec?.nodeName ?? annotations[ANNOTATION.node],
     bound: Boolean(pod.spec?.nodeName),
+    preempts: pod.spec?.preemptionPolicy !== "Never",
     revision: annotations[ANNOTATION.revision] ?? "",
     programs: pod.spec?.volumes?.find((volume) => volume.name === "berth")?.projected?.sources?.[0]?.configMap?.name,
     protected: labels[LABEL.busy] === "true",

@@ -130,13 +130,10 @@ function unreachable(host: string, error: unknown): Error {
   // The parser's own message would quote the body, which may hold a token.
   if (error instanceof SyntaxError)
     return new Error(`${host} answered with something that is not JSON; check github.url and proxy`);
-  let code = "";
-  for (let cause = error; cause instanceof Error; cause = cause.cause)
-    code += (cause as NodeJS.ErrnoException).code ?? "";
-  if (CERTIFICATE_CODES.test(code)) {
-    return new Refusal(
-      `the certificate of ${host} is not trusted (${messageOf(error)}); name its CA in githubServerTLS`,
-    );
-  }
-  return new Error(`cannot reach ${host} (${messageOf(error)}); if that lasts, check github.url and proxy`);
+  let root = error;
+  while (root instanceof Error && root.cause instanceof Error) root = root.cause;
+  const code = String((root as NodeJS.ErrnoException).code);
+  if (CERTIFICATE_CODES.test(code))
+    return new Refusal(`the certificate of ${host} is not trusted (${code}); name its CA in githubServerTLS`);
+  return new Error(`cannot reach ${host} (${messageOf(root)}); if that lasts, check github.url and proxy`);
 }

@@ -27,6 +27,8 @@ export interface Claim {
   wants: Record<Purpose, number>;
   /** It has waited long enough to keep smaller berths off a node until one of its own fits there. */
   starving: boolean;
+  /** The node that the last pass kept for it. It changes only for one that is closer to fitting. */
+  reserved?: string;
 }
 
 const PURPOSES = ["jobs", "warm", "offer"] as const;
@@ -97,7 +99,7 @@ class Seeker {
       const available = plus(site.free, site.reclaimable);
       if (shortOf(room, available, site.passing) || !this.#suits(site)) continue;
       const lack = dominantShare(minus(room, available), room);
-      if (!best || lack < best.lack) best = { site, lack };
+      if (!best || lack < best.lack || (lack === best.lack && site.name === this.claim.reserved)) best = { site, lack };
     }
     return best?.site;
   }

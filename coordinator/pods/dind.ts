@@ -51,6 +51,8 @@ export function dindLayer({ dind = {}, runner: { template }, proxy }: Pool, runn
       socket,
       { name: WORK_VOLUME, mountPath: `${runner.home}/_work` },
       { name: "dind-externals", mountPath: externals },
+      // Docker's overlays cannot sit on the container's own, and here the kubelet counts them.
+      { name: "dind-data", mountPath: "/var/lib/docker" },
     ],
   };
   const copier: V1Container = {
@@ -65,6 +67,7 @@ export function dindLayer({ dind = {}, runner: { template }, proxy }: Pool, runn
       volumes: [
         { name: "dind-sock", emptyDir: {} },
         { name: "dind-externals", emptyDir: {} },
+        { name: "dind-data", emptyDir: {} },
       ],
       initContainers: [copier, daemon],
       containers: [{ name: CONTAINER.runner, env: [{ name: "DOCKER_HOST", value: SOCKET }], volumeMounts: [socket] }],

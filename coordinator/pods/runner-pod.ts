@@ -68,10 +68,8 @@ function supervisorLayer(pool: Pool, { names }: Setting, programs: string, super
   const container: V1Container = {
     name: CONTAINER.runner,
     command: command.map(literal),
-    args: [],
     env: [
-      // Not made literal: `$(NAME)` in a template's command is the user's own reference.
-      { name: SUPERVISION_ENV, value: JSON.stringify(supervision) },
+      { name: SUPERVISION_ENV, value: literal(JSON.stringify(supervision)) },
       ...(caFolder ? [{ name: "RUNNER_UPDATE_CA_CERTS", value: "1" }] : []),
     ],
     volumeMounts: [
@@ -94,7 +92,6 @@ export function runnerPod(pool: Pool, setting: Setting, programs: string): V1Pod
     agent: { address: hostAndPort(setting.agentIp, PORT.link), servername: setting.names.agentHost },
     directory,
     home,
-    command: [...(own?.command ?? script), ...(own?.args ?? [])],
     graceSeconds,
     containerHook: pool.mode === "kubernetes",
     githubCa: Boolean(pool.githubServerTLS),
@@ -103,6 +100,8 @@ export function runnerPod(pool: Pool, setting: Setting, programs: string): V1Pod
   const runner = {
     name: CONTAINER.runner,
     image,
+    // The supervisor starts its arguments.
+    args: [...(own?.command ?? script), ...(own?.args ?? [])],
     resources: resourcesOf(CONTAINER.runner, template, resources, defaults),
   };
   const runnerInfo = {

@@ -1,4 +1,5 @@
 import { minus, plus, type Room } from "../../shared/room.ts";
+import { SECOND } from "../../shared/time.ts";
 import type { Berth, Phase } from "../berths/berth.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import type { Site } from "../placement/place.ts";
@@ -21,6 +22,7 @@ export class Census {
 }
 
 const HEAVY_LOAD = 0.9;
+const WARM_AFTER = 30 * SECOND;
 
 const roomOf = (berths: Berth[]): Room => berths.reduce<Room>((sum, { room }) => plus(sum, room), {});
 
@@ -30,7 +32,12 @@ export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now
   for (const [name, { advert }] of fleet.agents) {
     const node = fleet.nodes.get(name);
     if (!node || node.closure || advert.closed || node.labels["kubernetes.io/os"] !== advert.os) continue;
-    const { starting, busy, leaving } = census.byNode.get(name) ?? noBerths();
+    const { starting, idle, busy, leaving, ended } = census.byNode.get(name) ?? noBerths();
+    // A berth passes through both of these for a moment, in which its node must not look taken for good.
+    const brief = [
+      ...idle.filter(({ stageAt }) => now - stageAt < WARM_AFTER),
+      ...ended.filter(({ id }) => id in advert.berths),
+    ];
     sites.push({
       name,
       labels: node.labels,
@@ -38,7 +45,7 @@ export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now
       allocatable: advert.allocatable,
       free: minus(advert.free, roomOf(starting.filter(({ id }) => !(id in advert.berths)))),
       reclaimable: advert.reclaimable,
-      passing: roomOf([...starting, ...busy, ...leaving]),
+      passing: roomOf([...starting, ...busy, ...leaving, ...brief]),
       starts: startsPerNode - starting.filter(({ stage }) => !stage).length,
       lastResort: now < node.emptyingUntil || Math.max(advert.load.cpu, advert.load.memory) > HEAVY_LOAD,
     });

@@ -60,6 +60,7 @@ export function assess(pool: PoolRuntime, berths: ByPhase, before: Supply | unde
     held,
     wants: { jobs, warm, offer },
     starving: now - (before?.unplacedSince ?? now) > STARVING_AFTER,
+    reserved: before?.placement?.reserved,
   };
   return { ...supply, claim };
 }

@@ -1,4 +1,4 @@
-import { describeRoom, shortOf } from "../../shared/room.ts";
+import { describeRoom, type Room, shortOf } from "../../shared/room.ts";
 import type { Scout } from "../berths/book.ts";
 import { mismatch, type NodeTraits } from "../placement/match.ts";
 import type { Site } from "../placement/place.ts";
@@ -11,6 +11,7 @@ export interface Candidate {
   node: NodeTraits;
   state: NodeStatus["state"];
   site: Site | undefined;
+  attainable: Room | undefined;
 }
 
 const STATE_WORDS: Record<NodeStatus["state"], string> = {
@@ -25,9 +26,12 @@ const STATE_WORDS: Record<NodeStatus["state"], string> = {
 const resourceWord = (resource: string) => ({ cpu: "CPU", pods: "pod slots" })[resource] ?? resource;
 
 /** Why the node could not hold the berth even if it were empty. */
-export function obstacle({ constraints, room }: Shape, { node, state, site }: Candidate): string | undefined {
-  if (!site) return STATE_WORDS[state];
-  const short = shortOf(room, site.allocatable);
+export function obstacle(
+  { constraints, room }: Shape,
+  { node, state, site, attainable }: Candidate,
+): string | undefined {
+  if (!site || !attainable) return STATE_WORDS[state];
+  const short = shortOf(room, attainable);
   return mismatch(constraints, node) ?? (short && `too small in ${resourceWord(short)}`);
 }
 

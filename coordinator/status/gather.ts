@@ -133,7 +133,12 @@ export function gatherStatus(sources: Sources): Status {
   const now = term.clock();
   const sites = new Map(reconciler.sites.map((site) => [site.name, site]));
   const nodes = [...fleet.nodes.values()].map((node) => ({ node, status: nodeStatus(sources, node) }));
-  const candidates = nodes.map(({ node, status }) => ({ node, state: status.state, site: sites.get(node.name) }));
+  const candidates = nodes.map(({ node, status }) => ({
+    node,
+    state: status.state,
+    site: sites.get(node.name),
+    attainable: fleet.agents.get(node.name)?.advert.attainable,
+  }));
   const scouts = Map.groupBy(book.scouts.values(), ({ set }) => set);
   return {
     now,

@@ -1,4 +1,5 @@
-// The runner container's main process. It runs on the image's own Node 20, so it must use nothing newer.
+// The runner container's main process. Its arguments are the runner's command. It runs on the image's own Node 20, so
+// it must use nothing newer.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -50,7 +51,7 @@ const supervisor = supervise(
         ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE: "1",
         RUNNER_MANUALLY_TRAP_SIG: "1",
       };
-      return startRunnerProcess(supervision.command, env, onStage);
+      return startRunnerProcess(process.argv.slice(2), env, onStage);
     },
   },
   childScope().signal,
