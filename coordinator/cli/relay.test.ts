@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { relay } from "./relay.ts";
 
-const app = relay(async (path): Promise<any> => {
+const app = relay(async (path) => {
   if (path === "/down") throw new Error("no coordinator leads");
   return { statusCode: 200, headers: { "x-frame-options": "DENY" }, body: Readable.from([Buffer.from(path)]) };
 });

@@ -26,7 +26,7 @@ function run(files, name?) {
   if (values) expect(checkValues(values).mistakes).toBeUndefined();
   const text = (findings) => findings.map(showFinding).join("\n");
   return {
-    values: values as any,
+    values: values,
     notes: text(notes),
     mistakes: text(mistakes),
     noted: notes.map(({ path }) => path.join(".")),

@@ -18,7 +18,7 @@ const pool = (over = {}) => ({
   ...over,
 });
 const node = (over = {}) => ({ name: "n1", os: "linux", arch: "amd64", state: "open", berths: [], ...over });
-const status = (over = {}): any => ({
+const status = (over = {}) => ({
   ...{ now: 600_000, leader: "c-1", draining: false, pools: [pool()], nodes: [node()], problems: [], failures: [] },
   ...over,
 });
@@ -103,7 +103,7 @@ test("a missing agent is explained by its pod, and a Windows node needs none wit
 });
 
 test("with no leader, the coordinator's pods say why", () => {
-  expect(explainSilence(release, undefined, [unpulled] as any, "")).toMatch(/typo:1 cannot be pulled.*describe pods/);
+  expect(explainSilence(release, undefined, [unpulled], "")).toMatch(/typo:1 cannot be pulled.*describe pods/);
   expect(explainSilence(release, "p", [], "Unexpected server response: 403")).toContain("pods/portforward in ci");
 });
 
