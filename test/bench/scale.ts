@@ -14,8 +14,12 @@ import { isReady, Stage } from "./sim/stage.ts";
 import { sum } from "./stats.ts";
 
 const REGISTRATIONS = 1_000_000;
-/** These recount every pod after each change to one, and play no part here. Simulated nodes send no heartbeats. */
-const LAB_CONTROLLER_FLAGS = "--controllers=*,-disruption,-resourcequota,-nodelifecycle,-taint-eviction-controller";
+const LAB_CONTROLLER_FLAGS = [
+  // It recounts every busy pod after each change to one, and nothing is evicted here.
+  "--controllers=*,-disruption",
+  // Simulated nodes send no heartbeats.
+  "--node-monitor-grace-period=24h --node-startup-grace-period=24h",
+].join(" ");
 const REST = 10 * SECOND;
 
 /**
