@@ -1,7 +1,7 @@
 import type { Address } from "../shared/http.ts";
 import { serveHttp } from "../shared/http.ts";
 import { type KeyPair, type Listener, listenForLinks } from "../shared/link/listener.ts";
-import { startLoop } from "../shared/loop.ts";
+import { sparingly, startLoop } from "../shared/loop.ts";
 import { SECOND } from "../shared/time.ts";
 import type { Berth } from "./berths/berth.ts";
 import { Book } from "./berths/book.ts";
@@ -106,7 +106,7 @@ export async function lead(
   startLoop(() => chores.pass(), SECOND, log, signal);
   startLoop(() => reruns.pass(), SECOND, log, signal);
 
-  const status = () => gatherStatus({ ...world, term, ledger, reconciler, chores, history });
+  const status = sparingly(() => gatherStatus({ ...world, term, ledger, reconciler, chores, history }));
   listener = await listenForLinks(listen.link, agentHost(term, fleet, book, registrar), signal);
   if (certificate) listener.useCertificate(certificate);
   await serveHttp(statusRoutes(status), listen.status, signal);

@@ -31,3 +31,13 @@ export function startLoop(pass: () => void, periodMs: number, log: Logger, signa
   onAbort(signal, () => clearInterval(timer));
   return wake;
 }
+
+/** Repeats the last result for ten times as long as it took, so that no number of readers can take the thread. */
+export function sparingly<T>(compute: () => T): () => T {
+  let last: { value: T; until: number } | undefined;
+  return () => {
+    const start = performance.now();
+    if (!last || start >= last.until) last = { value: compute(), until: start + 10 * (performance.now() - start) };
+    return last.value;
+  };
+}

@@ -35,7 +35,8 @@ test("any text is a whole amount or a clear error", async () => {
       try {
         amount = parseQuantity("memory", quantity);
       } catch (error) {
-        return void expect(String(error)).toContain("is not a quantity");
+        expect(String(error)).toContain("is not a quantity");
+        return;
       }
       expect(Number.isInteger(amount) && amount >= 0).toBe(true);
     }),

@@ -21,7 +21,9 @@ test("any arguments survive quoting, the runner's cut at spaces, and our split",
   const word = fc.string({ unit: fc.constantFrom(..."a \t\n\"'\\$é".split("")) });
   const quote = (text: string) => `"${text.replaceAll(/(\\*)"/g, '$1$1\\"').replace(/(\\+)$/, "$1$1")}"`;
   await fc.assert(
-    fc.property(fc.array(word), (words) => void expect(splitArguments(words.map(quote).join(" "))).toEqual(words)),
+    fc.property(fc.array(word), (words) => {
+      expect(splitArguments(words.map(quote).join(" "))).toEqual(words);
+    }),
     { seed: 1, numRuns: 2000 },
   );
 });

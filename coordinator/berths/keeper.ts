@@ -23,6 +23,8 @@ const REMEMBER = 20 * SECOND;
 
 /** Carries out what has been decided for berths. */
 export class Keeper {
+  /** When a quota last refused a runner pod. */
+  quotaFullAt = Number.NEGATIVE_INFINITY;
   readonly #term: Term;
   readonly #book: Book;
   readonly #registrar: Registrar;
@@ -59,6 +61,7 @@ export class Keeper {
         if (answer.accepted) return;
         this.#book.berths.delete(id);
         metrics.countOutcome(berth.pool, answer.cause === "node" ? "refused" : "failed-to-start");
+        if (answer.message.includes("exceeded quota")) this.quotaFullAt = clock();
         if (answer.cause === "node") pool.refusedBy(node, clock(), now);
         else pool.failed(clock(), now, `the cluster refuses the runner pod: ${answer.message.replace(` "${id}"`, "")}`);
         this.#term.wake();

@@ -123,13 +123,15 @@ export class Reconciler {
     for (const [node, { starting }] of this.census.byNode)
       if (starting.some(({ pod }) => !pod?.bound)) takeovers.add(node);
     for (const { placement } of this.supplies.values()) for (const node of placement?.nodes ?? []) takeovers.add(node);
+    // Scouts count against a quota too, and would keep out the very berths that they stand for.
+    const quotaIsFull = now - this.#keeper.quotaFullAt < MINUTE;
     const hasAgent = (node: string) => fleet.agents.has(node);
     for (const set of new Set([...bySet.keys(), ...pools.active.keys()])) {
       const pool = pools.active.get(set);
       // Until GitHub has answered, the scouts of an earlier leader may still stand for jobs.
       if (pool && !pool.statistics) continue;
       const spare = pool && pool.config.maxRunners > 0 ? pool.warmth(now).spareRoom : 0;
-      const wanted = (this.supplies.get(set)?.scouts?.count ?? 0) + spare;
+      const wanted = quotaIsFull ? 0 : (this.supplies.get(set)?.scouts?.count ?? 0) + spare;
       this.#scouts.keep(set, pool?.config.name ?? "", pool?.shape?.scout, bySet.get(set) ?? [], {
         now,
         wanted,

@@ -1,3 +1,4 @@
+import { LABEL } from "../../shared/labels.ts";
 import { minus, plus, type Room } from "../../shared/room.ts";
 import { type Berth, phaseOf } from "../berths/berth.ts";
 import type { Scout } from "../berths/book.ts";
@@ -38,12 +39,13 @@ function roomStatus({ advert: { allocatable, free, reclaimable } }: Agent, ours:
 function nodeStatus(sources: Sources, { name, labels, closure }: FleetNode): NodeStatus {
   const agent = sources.fleet.agents.get(name);
   const { starting, idle, busy, leaving } = sources.reconciler.census.byNode.get(name) ?? noBerths();
+  const isOurs = labels[LABEL.enabled] === "true" || busy.length > 0;
   const ours = [...busy, ...idle, ...starting, ...leaving];
   return {
     name,
     os: labels["kubernetes.io/os"] ?? "",
     arch: labels["kubernetes.io/arch"] ?? "",
-    state: closure?.kind ?? (!agent ? "no-agent" : agent.advert.closed ? "closed" : "open"),
+    state: (isOurs ? closure?.kind : "not-opted-in") ?? (!agent ? "no-agent" : agent.advert.closed ? "closed" : "open"),
     reason: closure?.reason ?? agent?.advert.closed,
     room: agent && roomStatus(agent, ours),
     load: agent?.advert.load,

@@ -1,5 +1,6 @@
 import type { WebSocket } from "ws";
 import { messageOf, Refusal } from "../errors.ts";
+import { PerSecond } from "../per-second.ts";
 import { childScope } from "../scope.ts";
 import { SECOND, within } from "../time.ts";
 
@@ -38,7 +39,7 @@ export class Link<Remote extends Api> {
   #limited = false;
   #nextId = 1;
   #open = 0;
-  #window = { start: 0, requests: 0, bytes: 0 };
+  readonly #received = new PerSecond();
 
   constructor(socket: WebSocket, parent: AbortSignal) {
     this.#socket = socket;
@@ -101,13 +102,11 @@ export class Link<Remote extends Api> {
   }
 
   #pastLimit(bytes: number, requests: number): string | undefined {
-    const now = performance.now();
-    if (now - this.#window.start > SECOND) this.#window = { start: now, requests: 0, bytes: 0 };
-    this.#window.requests += requests;
-    this.#window.bytes += bytes;
     const { requestsPerSecond, requestBytesPerSecond, openRequests } = LINK_LIMITS;
-    if (this.#window.requests > requestsPerSecond) return `more than ${requestsPerSecond} requests a second`;
-    if (this.#window.bytes > requestBytesPerSecond) return `more than ${requestBytesPerSecond} bytes a second`;
+    if (this.#received.add("requests", requests) > requestsPerSecond)
+      return `more than ${requestsPerSecond} requests a second`;
+    if (this.#received.add("bytes", bytes) > requestBytesPerSecond)
+      return `more than ${requestBytesPerSecond} bytes a second`;
     return this.#open >= openRequests ? `more than ${openRequests} open requests` : undefined;
   }
 

@@ -3,6 +3,7 @@ import { createServer } from "node:https";
 import type { Duplex } from "node:stream";
 import { WebSocketServer } from "ws";
 import { type Address, listen, REQUEST_LIMITS } from "../http.ts";
+import { PerSecond } from "../per-second.ts";
 import { SECOND } from "../time.ts";
 import { type Api, LINK_LIMITS, Link } from "./link.ts";
 
@@ -22,7 +23,9 @@ export interface Listener {
   useCertificate(pair: KeyPair): void;
 }
 
-export const LISTENER_LIMITS = { connections: 16_384, attemptsPerSecondAndAddress: 500 } as const;
+const MOST_CONNECTIONS = 16_384;
+/** For each address. Many agents can share one, and each attempt costs the API server a token review. */
+const PER_SECOND = { attempts: 500, failures: 10 };
 
 /** A TLS listener for links that are authenticated by a bearer token. */
 export async function listenForLinks<Peer, Remote extends Api>(
@@ -34,22 +37,19 @@ export async function listenForLinks<Peer, Remote extends Api>(
   const server = createServer({ ...REQUEST_LIMITS, minVersion: "TLSv1.3", handshakeTimeout: 10 * SECOND }, (_, reply) =>
     reply.writeHead(404, { connection: "close" }).end(),
   );
-  server.maxConnections = LISTENER_LIMITS.connections;
-  let window = { start: 0, attempts: new Map<string, number>() };
-
-  function tooOften(from: string): boolean {
-    if (performance.now() - window.start > SECOND) window = { start: performance.now(), attempts: new Map() };
-    const attempts = (window.attempts.get(from) ?? 0) + 1;
-    window.attempts.set(from, attempts);
-    return attempts > LISTENER_LIMITS.attemptsPerSecondAndAddress;
-  }
+  server.maxConnections = MOST_CONNECTIONS;
+  const [attempts, failures] = [new PerSecond(), new PerSecond()];
 
   /** Returns the status of a refusal. */
   async function upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<number | undefined> {
-    if (tooOften(request.socket.remoteAddress ?? "")) return 429;
+    const from = request.socket.remoteAddress ?? "";
+    if (attempts.add(from) > PER_SECOND.attempts || failures.add(from, 0) >= PER_SECOND.failures) return 429;
     const token = /^Bearer (\S+)$/.exec(request.headers.authorization ?? "")?.[1];
     const peer = token && (await host.identify(token));
-    if (!peer) return 401;
+    if (!peer) {
+      failures.add(from);
+      return 401;
+    }
     if (signal.aborted) return 503;
     sockets.handleUpgrade(request, socket, head, (webSocket) => host.accept(peer, new Link(webSocket, signal)));
     return undefined;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { queryObjects } from "node:v8";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { type Job, NEVER } from "../lab/github/index.ts";
 import { seededRandom } from "../lab/github/random.ts";
 import { nodes, Sim } from "../lab/sim/index.ts";
@@ -25,7 +26,8 @@ export interface ChaosOptions {
 }
 
 function heapAfterCollection(): number {
-  queryObjects(class {});
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
   return process.memoryUsage().heapUsed;
 }
 
@@ -33,10 +35,7 @@ function* brokenJobs(jobs: Job[], doomed: Set<string>): Generator<string> {
   for (const job of jobs) {
     const { ms = 0, result: planned = "succeeded" } = job.spec.simulate ?? {};
     const what = `job ${job.id} on ${job.runnerName}`;
-    if (
-      job.result === "succeeded" &&
-      (planned !== "succeeded" || (job.finishedAt ?? 0) - (job.startedAt ?? 0) < ms - 5)
-    )
+    if (job.result === "succeeded" && (planned !== "succeeded" || (job.finishedAt ?? 0) - (job.assignedAt ?? 0) < ms))
       yield `${what} is a false success`;
     else if ((job.result !== planned || job.lost) && !doomed.has(job.runnerName ?? ""))
       yield `${what} ended as ${job.result ?? job.state}, and no fault explains it`;
@@ -107,7 +106,7 @@ export async function chaos({ seed, jobs: total, faults: faultCount, say = () =>
         sim.github.runners.length,
         (await sim.status()).nodes.flatMap(({ berths }) => berths).length,
       ].join();
-    const onlyTheWarmOne = async () => (await left()) === "1,1,1" || void (await sim.advance(10_000, 10_000, 500));
+    const onlyTheWarmOne = async () => (await left()) === "1,1,1" || sim.advance(10_000, 10_000, 500);
     await until("only the warm runner is left", onlyTheWarmOne).catch(async () =>
       broken.add(`pods, registrations and berths leak: ${await left()}`),
     );

@@ -152,7 +152,7 @@ describe.concurrent("workflows run as on hosted runners", () => {
     const text = fc
       .array(fc.oneof(tricky, fc.string({ unit: "binary" })), { maxLength: 8 })
       .map((parts) => parts.join("").replaceAll("\0", ""));
-    const values = fc.sample(text, { seed: 1, numRuns: 60 });
+    const values = await fc.sample(text, { seed: 1, numRuns: 60 });
     const env = Object.fromEntries(values.map((value, index) => [index % 2 ? `V${index}` : `V-${index}.x`, value]));
     const dump = "cat /proc/self/environ | xxd -p | tr -d '\\n'";
     const steps = [
@@ -170,6 +170,13 @@ describe.concurrent("workflows run as on hosted runners", () => {
       const entries = Buffer.from(job.step(id).output.trim(), "hex").toString().split("\0");
       expect(entries).toEqual(expect.arrayContaining(Object.entries(env).map(([name, value]) => `${name}=${value}`)));
     }
+  });
+
+  test("steps neither read nor copy a workspace of 100,000 files", async () => {
+    const make =
+      "mkdir many; cd many; seq 100000 | xargs touch -d 2001-01-01; cd ..; touch -d 2001-01-01 many; stat -c '%i %X %Z' many many/1 >before";
+    const steps = [make, ...Array(20).fill("true"), "stat -c '%i %X %Z' many many/1 | cmp - before"];
+    expectSuccess(await lab.real.job("k", steps, GLIBC));
   });
 
   test("a time-out ends the step's whole process tree, and later steps run", async () => {
@@ -377,4 +384,20 @@ test("a step's exit code and whole log survive restarts of the API server, the a
     expect(output.replaceAll(/^Berth: waiting.*\n/gm, "")).toBe(`${thousand}waiting\n${thousand}`);
   }
   await real.quiet();
+});
+
+test("a job reaches neither the status port, nor the API server, nor another job's files and JIT config", async () => {
+  const { real } = lab;
+  const door = await gate();
+  const other = real.queue("k", [`echo theirs >private-file; ${door.wait}`], GLIBC);
+  await real.printed(other, "waiting");
+  const { podIP } = (await real.leaderPod()).status;
+  const probe = `for path in 8081/status.json 8080/status.json 8080/livez; do wget -qO /dev/null ${podIP}:$path 2>/dev/null && echo $path; done
+    ls /var/run/secrets 2>/dev/null; find / -xdev -name private-file 2>/dev/null; find /home/runner/_work -name private-file
+    grep -l JITCONFIG /proc/1/environ /berth/..data/token; env | grep JITCONFIG; true`;
+  const job = await real.job("k", [{ id: "s", run: probe, shell: "sh {0}" }]);
+  door.open();
+  // The lab's network enforces no NetworkPolicy, which would close the health port too.
+  expect(job.step("s").output).toBe("8080/livez\n");
+  expectSuccess(await other.done);
 });

@@ -1,17 +1,12 @@
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { podRoom } from "../../shared/room.ts";
-import { ROOT, run } from "../lab/admin.ts";
 import { expectSuccess, sized, useRelease } from "./support.ts";
 
 const lab = useRelease("dind");
 
 test("dockerd is ready before the runner registers, is counted in the berth, and gets its settings", async () => {
   const { real } = lab;
-  await real.admin.cluster(
-    "load",
-    ...(await run(join(ROOT, "test/lab/images/build"), ["dind:1", "runner:docker"])).trim().split("\n"),
-  );
+
   const slow = { spec: { containers: [{ name: "dind", env: [{ name: "DELAY", value: "5" }] }] } };
   // The image has no iptables.
   const dind = {

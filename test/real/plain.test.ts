@@ -36,7 +36,9 @@ test("removing a node's label stops new work there and lets its job finish", asy
   await real.printed(running, "waiting");
   const node = real.nodeOf(running);
   await real.admin.kubectl("label", "node", node, "berth.dev/enabled-");
-  onTestFinished(async () => void (await real.admin.kubectl("label", "node", node, "berth.dev/enabled=true")));
+  onTestFinished(async () => {
+    await real.admin.kubectl("label", "node", node, "berth.dev/enabled=true");
+  });
   const later = await Promise.all(many(4, "small", "true").map((job) => job.done));
   expect(later.map((job) => real.nodeOf(job))).not.toContain(node);
   door.open();

@@ -8,7 +8,7 @@ import { cpus, HOUR, idle, MINUTE, problem, quiet, running, simulate, skipUntil,
 const KINDS = ["cluster-autoscaler", "karpenter"] as const;
 
 const scaleUntil = (sim: Sim, scaler: Autoscaler, what: string, check: () => unknown) =>
-  skipUntil(sim, what, async () => check() || void (await scaler.tick()), 20_000);
+  skipUntil(sim, what, () => check() || scaler.tick(), 20_000);
 
 test("with Windows nodes that sort first and are emptiest, every pod lands on its own OS", async () => {
   const sim = await simulate({
@@ -87,6 +87,23 @@ test("a 500-job burst asks for all its nodes at once", async () => {
   expect(scaler.nodes).toHaveLength(10);
   await until("all run", () => jobs.every(({ startedAt }) => startedAt), 300_000);
   await until("no scout is left", () => sim.jobPods("scout").length === 0);
+});
+
+test("scouts that fill a quota give it up to the berths that they stand for", async () => {
+  const sim = await simulate({}, { pools: { a: {} } });
+  await sim.admin.apply({
+    apiVersion: "v1",
+    kind: "ResourceQuota",
+    metadata: { name: "q", namespace: "berth-jobs" },
+    spec: { hard: { pods: 4 } },
+  });
+  await until("the quota applies", async () =>
+    (await sim.admin.kubectl("get", "quota", "-n", "berth-jobs")).includes("0/4"),
+  );
+  const jobs = sim.queue("a", 10);
+  expect(await problem(sim, "a", "Scouts")).toMatch(/exceeded quota/);
+  await sim.addNodes(nodes(1, { cpu: "1100m" }));
+  await succeed(jobs);
 });
 
 test("overprovisioning pods give way, and no other neighbour is preempted", async () => {

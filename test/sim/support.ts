@@ -48,7 +48,7 @@ export const problem = (sim: Sim, pool: string | undefined, topic: string) =>
 
 /** Skips time until `check` holds. */
 export const skipUntil = <T>(sim: Sim, what: string, check: () => T | Promise<T>, stepMs = 5000) =>
-  until(what, async () => (await check()) || void (await sim.advance(stepMs)), 180_000);
+  until(what, async () => (await check()) || sim.advance(stepMs), 180_000);
 
 export const HOUR = 3_600_000;
 export const MINUTE = 60_000;

@@ -86,7 +86,7 @@ export function supervise(
   let stage: Stage = "unregistered";
   let runner: Runner | undefined;
   let stoppedBecause: string | undefined;
-  let unreachable = "";
+  let unreachable = "it does not answer";
 
   function setStage(next: Stage): void {
     if (stage !== "stopped") stage = next === "busy" && stoppedBecause ? "stopped" : next;

@@ -1,5 +1,6 @@
 # What the lab's images hold. Each layer_NAME fills the current directory, mostly with this machine's own programs.
 EXTERNALS=$ROOT/.toolchain/externals
+DOCKER=$ROOT/.toolchain/docker/usr
 BUSYBOX=$(type -P busybox) && DASH=$(type -P dash) && [[ -x $EXTERNALS/node24/bin/node ]] ||
   die "busybox, dash or a Node binary is missing: run test/lab/toolchain as root"
 TAIL=$(type -P tail)
@@ -107,15 +108,6 @@ for argument; do printf 'arg:[%s]\n' "$argument"; done
 SCRIPT
 }
 
-# Unpacked and not installed, since the package would start a daemon on this machine.
-docker_program() { # NAME
-  local folder=$ROOT/.toolchain/docker
-  if [[ ! -d $folder ]]; then
-    (cd "$WORK" && apt-get update -qq && apt-get download -qq docker.io && dpkg -x docker.io_*.deb docker && mv docker "$folder") >&2
-  fi
-  echo "$folder"/usr/*bin/"$1"
-}
-
 programs() { # PATH...
   local program
   for program; do
@@ -124,10 +116,10 @@ programs() { # PATH...
   done
 }
 
-layer_docker() { programs "$(docker_program docker)"; }
+layer_docker() { programs "$DOCKER/bin/docker"; }
 
 layer_dockerd() {
-  programs "$(docker_program dockerd)" $(PATH=/usr/sbin:/usr/bin:$PATH type -P containerd containerd-shim-runc-v2 runc)
+  programs "$DOCKER/sbin/dockerd" $(PATH=/usr/sbin:/usr/bin:$PATH type -P containerd containerd-shim-runc-v2 runc)
   script usr/local/bin/dockerd-entrypoint.sh <<'SCRIPT'
 #!/bin/sh
 sleep "${DELAY:-0}"

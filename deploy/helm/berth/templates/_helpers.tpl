@@ -1,7 +1,7 @@
 {{/* The names here are those of shared/release.ts. */}}
 
 {{- define "berth.jobNamespace" -}}
-{{ .Values.jobs.namespace | default (printf "%s-jobs" .Release.Name) }}
+{{ (required "jobs is empty: remove the key, or give it values" .Values.jobs).namespace | default (printf "%s-jobs" .Release.Name) }}
 {{- end }}
 
 {{/* The prefix of cluster-wide objects, which two releases must not share. */}}
