@@ -1,9 +1,10 @@
 // The coordinator's own process, before a real API server and scheduler and with a real agent for every node.
+import type { Status } from "../../coordinator/status/status.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { LABEL } from "../../shared/labels.ts";
 import { namesOf, PORT } from "../../shared/release.ts";
 import { childScope } from "../../shared/scope.ts";
-import { MINUTE, pause, SECOND } from "../../shared/time.ts";
+import { pause, SECOND } from "../../shared/time.ts";
 import { NEVER } from "../lab/github/index.ts";
 import { until } from "../lab/until.ts";
 import { placementMs } from "./placement.ts";
@@ -20,6 +21,8 @@ const LAB_CONTROLLER_FLAGS = [
   // Simulated nodes send no heartbeats.
   "--node-monitor-grace-period=24h --node-startup-grace-period=24h",
 ].join(" ");
+/** Nodes join in batches. The first lists of all agents at once would overload an API server that shares their CPU. */
+const JOINING = 50;
 const REST = 10 * SECOND;
 
 /**
@@ -65,9 +68,7 @@ async function reloadMs(stage: Stage, maxRunners: number): Promise<number> {
   for (const pool of Object.values<any>(values.pools)) pool.maxRunners = maxRunners;
   return timed(async () => {
     await kube.patch(path, { data: { "values.yaml": JSON.stringify(values) } });
-    await until("the change shows", async () =>
-      (await stage.status()).pools.every((pool) => pool.maxRunners === maxRunners),
-    );
+    await stage.untilStatus("the change shows", ({ pools }) => pools.every((pool) => pool.maxRunners === maxRunners));
   });
 }
 
@@ -79,7 +80,14 @@ async function measure(stage: Stage, cluster: Cluster, add: (name: string, unit:
     { runner: { resources: { requests }, template: { spec: { nodeSelector } } } },
   ]);
   await stage.installBerth({ github: { registrationsPer5Minutes: REGISTRATIONS }, pools: Object.fromEntries(values) });
-  say(`${cluster.nodes.length} agents are connected`);
+  for (let joined = 0; joined < cluster.nodes.length; joined += JOINING) {
+    const batch = cluster.nodes.slice(joined, joined + JOINING);
+    await Promise.all(batch.map((node) => stage.kubelets.addNode(node)));
+    const count = joined + batch.length;
+    const open = ({ nodes }: Status) => nodes.filter(({ state }) => state === "open").length;
+    await stage.untilStatus("the new nodes are open", (status) => open(status) === count);
+    say(`${count} agents are connected`);
+  }
 
   const used = stage.meter();
   for (let started = 0; started < berths; started += wave) {
@@ -88,11 +96,8 @@ async function measure(stage: Stage, cluster: Cluster, add: (name: string, unit:
     say(`${started + length} jobs run`);
   }
   say(used());
-  const isWhole = async () => {
-    const status = await stage.status();
-    return isReady(status) && sum(status.pools.map(({ busy }) => busy)) === berths;
-  };
-  await until("every berth is busy", isWhole);
+  const isWhole = (status: Status) => isReady(status) && sum(status.pools.map(({ busy }) => busy)) === berths;
+  await stage.untilStatus("every berth is busy", isWhole);
 
   const before = await passes(stage);
   await pause(REST);
@@ -109,7 +114,7 @@ async function measure(stage: Stage, cluster: Cluster, add: (name: string, unit:
   const restart = async () => {
     stage.killCoordinator();
     await until("a new coordinator starts", () => stage.coordinatorPid && stage.coordinatorPid !== pid);
-    await until("it has every agent, pool and berth", isWhole, 10 * MINUTE);
+    await stage.untilStatus("it has every agent, pool and berth", isWhole);
   };
   add("restart", "ms", await timed(restart));
   add("restartPeakRss", "MiB", peakRss(stage.coordinatorPid as number));
@@ -123,7 +128,7 @@ export async function scale(recorder: Recorder, { nodes }: { nodes: number }): P
   for (const [suffix, cluster] of sizes) recorder.add(`placement${suffix}`, "ms", BERTH, ...placementMs(cluster));
   for (const [suffix, cluster] of sizes) {
     const github = { registrationLimit: REGISTRATIONS, leaseMs: NEVER };
-    await Stage.use({ nodes: cluster.nodes, github, env: { LAB_CONTROLLER_FLAGS } }, (stage) =>
+    await Stage.use({ nodes: [], github, env: { LAB_CONTROLLER_FLAGS } }, (stage) =>
       measure(stage, cluster, (name, unit, ...values) => recorder.add(name + suffix, unit, BERTH, ...values)),
     );
   }

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import type { Status } from "../../../coordinator/status/status.ts";
 import { SERVICE_ACCOUNT_DIR } from "../../../shared/kube/access.ts";
 import { PORT } from "../../../shared/release.ts";
-import { DAY, MINUTE } from "../../../shared/time.ts";
+import { DAY, MINUTE, pause } from "../../../shared/time.ts";
 import { Admin, ROOT } from "../../lab/admin.ts";
 import { type GitHub, type GitHubOptions, type Job, startGitHub } from "../../lab/github/index.ts";
 import { LabRelease } from "../../lab/release.ts";
@@ -76,7 +76,7 @@ export class Stage {
   async installBerth(values: object): Promise<void> {
     await this.release.prepare();
     await this.release.helm({ ...values, coordinator: { replicas: 1, ...ON_SYSTEM_NODE } });
-    await until("pools and agents are ready", async () => isReady(await this.status()), 10 * MINUTE);
+    await this.untilStatus("pools and agents are ready", isReady);
   }
 
   fromCoordinator(port: number, path: string): Promise<Response> {
@@ -84,8 +84,15 @@ export class Stage {
     return fetch(`http://${host}:${port}${path}`, { headers: { connection: "close" } });
   }
 
-  async status(): Promise<Status> {
-    return (await this.fromCoordinator(PORT.status, "/status.json")).json() as Promise<Status>;
+  /** Status is dear in a large cluster, so each question is followed by a pause of thrice its length. */
+  async untilStatus(what: string, holds: (status: Status) => boolean): Promise<void> {
+    const ask = async () => {
+      const begunAt = performance.now();
+      if (holds((await (await this.fromCoordinator(PORT.status, "/status.json")).json()) as Status)) return true;
+      await pause(3 * (performance.now() - begunAt));
+      return false;
+    };
+    await until(what, ask, 10 * MINUTE);
   }
 
   get coordinatorPid(): number | undefined {
