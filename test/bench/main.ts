@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { join, resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
+import { ROOT, run } from "../lab/admin.ts";
 import { burst } from "./burst.ts";
 import { cold } from "./cold.ts";
 import { crowded, NODE_CPU } from "./crowded.ts";
@@ -48,7 +49,8 @@ function benchmark<Options>(
   const command = program.command(measure.name).description(description + (nodes ? " (needs root)" : ""));
   for (const option of options) command.addOption(option);
   command.option("--json", "print one line of JSON").action(async ({ json, ...given }) => {
-    if (nodes) await enterRealLab(nodes);
+    // Real nodes get images of the present sources; simulated ones run the bundles in dist/.
+    await (nodes ? enterRealLab(nodes) : run("npm", ["--prefix", ROOT, "run", "build"]));
     const recorder = new Recorder();
     const { arc: _arc, hook: _hook, ...size } = given;
     const machine = `${availableParallelism()} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
