@@ -67,9 +67,9 @@ export async function elect(context: Context, candidacy: Candidacy): Promise<{ r
       return observe(await kube.get<V1Lease>(paths.leases(namespace, name)).catch(() => undefined));
     }
     renewedAt = sentAt;
-    if (running.signal.aborted) return;
-    clearTimeout(deadline);
     const left = sentAt + RENEW_DEADLINE - performance.now();
+    if (running.signal.aborted || left <= 0) return;
+    clearTimeout(deadline);
     deadline = setTimeout(() => depose("the lease could not be renewed"), left).unref();
     if (term) return;
     term = childScope(context.signal);

@@ -15,7 +15,8 @@ export interface Scout {
   set: string;
   revision: string;
   madeAt: number;
-  /** Unset while the pod is being created. */
+  createdAt?: number;
+  /** Unset until our watch shows it. */
   pod?: PodView;
   landedAt?: number;
   leaving?: boolean;

@@ -35,7 +35,8 @@ export class ScoutKeeper {
     const { now } = situation;
     const revision = template?.metadata?.annotations?.[ANNOTATION.revision];
     const { create, remove } = planScouts(scouts, { ...situation, revision });
-    for (const scout of scouts) if (!scout.pod && now - scout.madeAt > 2 * MINUTE) this.#book.scouts.delete(scout.name);
+    for (const scout of scouts)
+      if (!scout.pod && now - (scout.createdAt ?? now) > 2 * MINUTE) this.#book.scouts.delete(scout.name);
     for (const scout of remove) this.#remove(scout);
     if (situation.wanted === 0) this.#term.problems.clear({ topic: "Scouts", set });
     if (!template || !revision || now < (this.#pausedUntil.get(set) ?? 0)) return;
@@ -46,12 +47,14 @@ export class ScoutKeeper {
     }
   }
 
-  async #create({ name, set }: Scout, pool: string, template: V1Pod): Promise<void> {
+  async #create(scout: Scout, pool: string, template: V1Pod): Promise<void> {
+    const { name, set } = scout;
     const { kube, release, problems, clock, signal } = this.#term;
     const subject = { topic: "Scouts", pool, set } as const;
     if (clock() < (this.#pausedUntil.get(set) ?? 0)) return void this.#book.scouts.delete(name);
     try {
       await kube.create(paths.pods(release.jobNamespace), merge(template, { metadata: { name } }));
+      scout.createdAt = clock();
       problems.clear(subject);
     } catch (error) {
       this.#book.scouts.delete(name);

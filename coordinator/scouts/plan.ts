@@ -5,7 +5,9 @@ import type { Scout } from "../berths/book.ts";
 const OUTLAST_DIP = 5 * MINUTE;
 /** For an agent to come to the node on which a scout has landed. */
 export const AGENT_DEADLINE = 5 * MINUTE;
-export const MOST_SCOUTS = 2000;
+const MOST_SCOUTS = 2000;
+/** More follow as these appear. A long queue would go on making scouts after the need for them has passed. */
+const MOST_UNSEEN = 50;
 
 export interface Hold {
   count: number;
@@ -47,5 +49,9 @@ export function planScouts(scouts: readonly Scout[], situation: ScoutSituation):
     .filter(({ pod }) => pod)
     .sort((a, b) => Number(a.pod?.bound) - Number(b.pod?.bound) || b.madeAt - a.madeAt)
     .slice(0, Math.max(0, standing.length - wanted));
-  return { create: Math.max(0, wanted - sound.length), remove: [...spoilt, ...surplus] };
+  const unseen = sound.filter(({ pod }) => !pod).length;
+  return {
+    create: Math.max(0, Math.min(wanted - sound.length, MOST_UNSEEN - unseen)),
+    remove: [...spoilt, ...surplus],
+  };
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import type { PoolStatus } from "../../coordinator/status/status.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { type Job, NEVER } from "../lab/github/index.ts";
 import { seededRandom } from "../lab/github/random.ts";
@@ -25,6 +26,7 @@ function arrivals(random: () => number) {
 test("a day of 2,000 jobs from zero nodes, with drains and spot losses, kills none voluntarily and leaves no node", async () => {
   const pools = Object.fromEntries(Object.entries(SIZES).map(([name, cpu]) => [name, cpus(cpu)]));
   const sim = await simulate({ github: { restLimit: NEVER } }, { jobs: { idleSeconds: 10 }, pools });
+  await sim.ready();
   const scaler = new Autoscaler(sim, {
     kind: "cluster-autoscaler",
     groups: [{ name: "n", cpu: `${NODE_CPUS}100m` }],
@@ -41,11 +43,12 @@ test("a day of 2,000 jobs from zero nodes, with drains and spot losses, kills no
 
   /** The clock moves on only when the cluster has come to rest, so that real latencies take no simulated time. */
   async function rest() {
+    const inStep = ({ name, starting, leaving, github }: PoolStatus) =>
+      starting + leaving === 0 && github.assigned === sim.github.statistics(name).totalAssignedJobs;
     changedAt = performance.now();
-    for (const limit = performance.now() + 5000; performance.now() < limit; await sleep(10)) {
-      const starting =
-        sim.kubelets.starting > 0 || sim.github.runners.some(({ state, uses }) => state === "offline" && uses === 0);
-      if (!starting && performance.now() - changedAt > 40) return;
+    for (const limit = performance.now() + 5000; performance.now() < limit; await sleep(12)) {
+      if (sim.kubelets.starting > 0 || performance.now() - changedAt < 20) continue;
+      if ((await sim.status()).pools.every(inStep)) return;
     }
   }
 
