@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Registration, Stage } from "../shared/messages.ts";
 import { stageSchema } from "../shared/messages.ts";
 

@@ -15,11 +15,12 @@ import { closureOf, isOptedIn } from "../shared/node-standing.ts";
 import { namesOf, type Release } from "../shared/release.ts";
 import { FILE } from "../shared/supervision.ts";
 import { pause, SECOND } from "../shared/time.ts";
-import { Admissions } from "./berths/admissions.ts";
+import { admit } from "./berths/admit.ts";
 import { Caretaker, roleOf } from "./berths/caretaker.ts";
 import type { Deadline } from "./berths/deadline.ts";
 import { Supervisors } from "./berths/supervisors.ts";
 import type { AgentContext } from "./context.ts";
+import { vacancyOf } from "./node/vacancy.ts";
 import { NodeView } from "./node/view.ts";
 
 export interface AgentOptions {
@@ -82,7 +83,6 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
     return closureOf(view.node)?.reason ?? (load.memory > MEMORY_PRESSURE ? "is short of available memory" : undefined);
   }
 
-  const admissions = new Admissions(context);
   const coordinator = new Dialer<CoordinatorApi>(
     {
       address: options.coordinator.address,
@@ -94,7 +94,7 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
         log.info("connected to the coordinator");
         failingSince = undefined;
         link.serve<AgentApi>(
-          { lease: (params) => admissions.admit(parseMessage(leaseSchema, params), closed()).finally(wake) },
+          { lease: (params) => admit(context, parseMessage(leaseSchema, params), closed()) },
           { limited: false },
         );
         link.signal.addEventListener("abort", () => {
@@ -116,9 +116,9 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
 
   function advertise(): void {
     if (!coordinator.link) return;
-    const { unseen, ...room } = admissions.vacancy();
+    const room = vacancyOf(view.node, view.tenants.values());
     const runners = [...view.pods].filter(([, pod]) => roleOf(pod) === "runner").map(([name]) => name);
-    const berths = Object.fromEntries([...runners, ...unseen].map((id) => [id, supervisors.stageOf(id) ?? null]));
+    const berths = Object.fromEntries(runners.map((id) => [id, supervisors.stageOf(id) ?? null]));
     const advert: Advert = {
       ...options.platform,
       ...room,

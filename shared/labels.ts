@@ -8,12 +8,11 @@ export const LABEL = {
   set: "berth.dev/set",
   /** The lease id, which is also the name of the runner and of its pod. */
   berth: "berth.dev/berth",
-  /** A label-safe form of the node's name, since unbound pods have no `nodeName`. */
-  node: "berth.dev/node",
   busy: "berth.dev/busy",
 } as const;
 
 export const ANNOTATION = {
+  /** On runner pods, which have no `nodeName` until they are bound. */
   node: "berth.dev/node",
   /** A hash of everything that shaped the pod. */
   revision: "berth.dev/revision",

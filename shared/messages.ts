@@ -1,5 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "./errors.ts";
 
 // Every message ignores fields that it does not know, since versions mix during a rollout. No schema is recursive, so
@@ -25,7 +25,7 @@ export const advertSchema = z.object({
   allocatable: room,
   /** Allocatable less the DaemonSet and static pods, which never leave: the largest berth that can ever fit. */
   attainable: room,
-  /** Allocatable less all requests, those of berths not yet bound included. Negative during a takeover. */
+  /** Allocatable less the requests of all pods that are bound. */
   free: room,
   /** Held by pods of negative priority. */
   reclaimable: room,
@@ -43,6 +43,8 @@ export type Advert = z.infer<typeof advertSchema>;
 export const leaseSchema = z.object({
   id: z.string(),
   room,
+  /** Earlier leases on this node whose pods may not be bound yet. */
+  pending: z.record(z.string(), room),
   pod: z.custom<V1Pod>((pod) => typeof pod === "object" && pod !== null),
 });
 export type Lease = z.infer<typeof leaseSchema>;

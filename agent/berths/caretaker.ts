@@ -13,7 +13,7 @@ export const CLEAN_UP_GRACE_SECONDS = 1;
 
 export const roleOf = (pod: V1Pod): string | undefined => pod.metadata?.labels?.[LABEL.role];
 
-export function hasEnded(runner: V1Pod): boolean {
+function hasEnded(runner: V1Pod): boolean {
   return isFinished(runner) || containerStatus(runner, CONTAINER.runner)?.state?.terminated !== undefined;
 }
 

@@ -1,5 +1,4 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { nodeLabel } from "../../shared/hash.ts";
 import { ANNOTATION, LABEL } from "../../shared/labels.ts";
 import { merge } from "../../shared/merge.ts";
 
@@ -14,7 +13,7 @@ export function pin(pod: V1Pod, id: string, node: string, priorityClassName?: st
   return merge(pod, {
     metadata: {
       name: id,
-      labels: { [LABEL.berth]: id, [LABEL.node]: nodeLabel(node) },
+      labels: { [LABEL.berth]: id },
       annotations: { [ANNOTATION.node]: node },
     },
     spec: {

@@ -1,14 +1,17 @@
-import { minus, plus, type Room, shortOf } from "../../shared/room.ts";
+import type { V1Node } from "@kubernetes/client-node";
+import { minus, plus, type Room, shortOf, toRoom } from "../../shared/room.ts";
 import type { Tenant } from "./view.ts";
 
 export interface Vacancy {
+  allocatable: Room;
   attainable: Room;
   free: Room;
   reclaimable: Room;
 }
 
-export function vacancyOf(allocatable: Room, tenants: Iterable<Tenant>): Vacancy {
-  const vacancy: Vacancy = { attainable: allocatable, free: allocatable, reclaimable: {} };
+export function vacancyOf(node: V1Node | undefined, tenants: Iterable<Tenant>): Vacancy {
+  const allocatable = toRoom(node?.status?.allocatable);
+  const vacancy: Vacancy = { allocatable, attainable: allocatable, free: allocatable, reclaimable: {} };
   for (const { room, yields, resident } of tenants) {
     vacancy.free = minus(vacancy.free, room);
     if (yields) vacancy.reclaimable = plus(vacancy.reclaimable, room);

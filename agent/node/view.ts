@@ -1,6 +1,5 @@
 import { EventEmitter, once } from "node:events";
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import { nodeLabel } from "../../shared/hash.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { type Context, watch, watchOne } from "../../shared/kube/watch.ts";
 import { LABEL } from "../../shared/labels.ts";
@@ -20,14 +19,11 @@ export class NodeView extends EventEmitter<{ change: [] }> {
   node: V1Node | undefined;
   /** By uid. */
   readonly tenants = new Map<string, Tenant>();
-  /** By name; unbound ones too. */
+  /** By name. */
   readonly pods = new Map<string, V1Pod>();
 
   async watch(context: Context, name: string, jobNamespace: string): Promise<void> {
     this.setMaxListeners(0);
-    const isOurs = ({ metadata }: V1Pod) =>
-      metadata?.namespace === jobNamespace && metadata.labels?.[LABEL.node] === nodeLabel(name);
-    const running = `spec.nodeName=${name},status.phase!=Succeeded,status.phase!=Failed`;
     await Promise.all([
       watchOne<V1Node>(context, paths.nodes, name, (node) => {
         this.node = node && {
@@ -36,29 +32,14 @@ export class NodeView extends EventEmitter<{ change: [] }> {
         };
         this.emit("change");
       }),
+      // The API server indexes this selector. Any other would make it test every pod's change against every agent.
       watch<V1Pod>(
         context,
         paths.allPods,
-        { fieldSelector: running },
+        { fieldSelector: `spec.nodeName=${name}` },
         {
-          put: (pod) => isOurs(pod) || this.#count(pod),
-          drop: ({ uid, name: podName }) => this.pods.get(podName)?.metadata?.uid === uid || this.#uncount(uid),
-        },
-      ),
-      watch<V1Pod>(
-        context,
-        paths.pods(jobNamespace),
-        { labelSelector: `${LABEL.node}=${nodeLabel(name)}` },
-        {
-          put: (pod) => {
-            delete pod.metadata?.managedFields;
-            this.pods.set(pod.metadata?.name ?? "", pod);
-            this.#count(pod);
-          },
-          drop: ({ uid, name: podName }) => {
-            if (this.pods.get(podName)?.metadata?.uid === uid) this.pods.delete(podName);
-            this.#uncount(uid);
-          },
+          put: (pod) => this.#put(pod, jobNamespace),
+          drop: (key) => this.#drop(key),
         },
       ),
     ]);
@@ -73,15 +54,20 @@ export class NodeView extends EventEmitter<{ change: [] }> {
     }
   }
 
-  #count(pod: V1Pod): void {
-    const uid = pod.metadata?.uid ?? "";
-    if (isFinished(pod)) return this.#uncount(uid);
-    const resident = pod.metadata?.ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node");
-    this.tenants.set(uid, { room: podRoom(pod), yields: (pod.spec?.priority ?? 0) < 0, resident });
+  #put(pod: V1Pod, jobNamespace: string): void {
+    const { uid = "", name = "", namespace, labels, ownerReferences } = pod.metadata ?? {};
+    const resident = ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node");
+    if (isFinished(pod)) this.tenants.delete(uid);
+    else this.tenants.set(uid, { room: podRoom(pod), yields: (pod.spec?.priority ?? 0) < 0, resident });
+    if (namespace === jobNamespace && labels?.[LABEL.berth]) {
+      delete pod.metadata?.managedFields;
+      this.pods.set(name, pod);
+    }
     this.emit("change");
   }
 
-  #uncount(uid: string): void {
+  #drop({ uid, name }: { uid: string; name: string }): void {
+    if (this.pods.get(name)?.metadata?.uid === uid) this.pods.delete(name);
     this.tenants.delete(uid);
     this.emit("change");
   }

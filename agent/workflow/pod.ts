@@ -15,10 +15,10 @@ const DNS_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?
 const DOCKER_HUB = "https://index.docker.io/v1/";
 
 function metadataOf({ id, runner }: BerthFacts, name: string): V1ObjectMeta {
-  const { uid = "", labels = {} } = runner.metadata ?? {};
+  const uid = runner.metadata?.uid ?? "";
   return {
     name,
-    labels: { [LABEL.berth]: id, [LABEL.node]: labels[LABEL.node] ?? "" },
+    labels: { [LABEL.berth]: id },
     ownerReferences: [{ apiVersion: "v1", kind: "Pod", name: id, uid, controller: true }],
   };
 }

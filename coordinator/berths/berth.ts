@@ -23,6 +23,9 @@ export interface Berth {
   stageAt: number;
   /** `maybe` after a restart of ours, or after a call whose answer was lost. */
   registration: "none" | "maybe" | "removed";
+  /** It was registered ahead of its supervisor's request, which is tried once. */
+  anticipated?: boolean;
+  /** When its supervisor got the registration. */
   registeredAt?: number;
   runnerId?: number;
   /** When GitHub last said that the runner has a job. */

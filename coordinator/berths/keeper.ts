@@ -40,7 +40,7 @@ export class Keeper {
     this.#onOutcome = onOutcome;
   }
 
-  lease(pool: PoolRuntime, { revision, room, runner }: Shape, node: string, { link }: Agent): void {
+  lease(pool: PoolRuntime, { revision, room, runner }: Shape, node: string, { link }: Agent, pending: Berth[]): Berth {
     const { clock, log, metrics } = this.#term;
     const [id, now] = [newId(pool.config.name), clock()];
     const berth: Berth = {
@@ -56,21 +56,29 @@ export class Keeper {
     };
     this.#book.berths.set(id, berth);
     log.debug({ pool: berth.pool, berth: id, node }, "leased");
-    link.call("lease", { id, room, pod: runner }, LEASE_TIMEOUT).then(
-      (answer) => {
-        if (answer.accepted) return;
-        this.#book.berths.delete(id);
-        metrics.countOutcome(berth.pool, answer.cause === "node" ? "refused" : "failed-to-start");
-        if (answer.message.includes("exceeded quota")) this.quotaFullAt = clock();
-        if (answer.cause === "node") pool.refusedBy(node, clock(), now);
-        else pool.failed(clock(), now, `the cluster refuses the runner pod: ${answer.message.replace(` "${id}"`, "")}`);
-        this.#term.wake();
-      },
-      (error: unknown) => {
-        log.debug({ berth: id, node }, `a lease got no answer: ${messageOf(error)}`);
-        berth.doubted = true;
-      },
-    );
+    link
+      .call(
+        "lease",
+        { id, room, pod: runner, pending: Object.fromEntries(pending.map((each) => [each.id, each.room])) },
+        LEASE_TIMEOUT,
+      )
+      .then(
+        (answer) => {
+          if (answer.accepted) return;
+          this.#book.berths.delete(id);
+          metrics.countOutcome(berth.pool, answer.cause === "node" ? "refused" : "failed-to-start");
+          if (answer.message.includes("exceeded quota")) this.quotaFullAt = clock();
+          if (answer.cause === "node") pool.refusedBy(node, clock(), now);
+          else
+            pool.failed(clock(), now, `the cluster refuses the runner pod: ${answer.message.replace(` "${id}"`, "")}`);
+          this.#term.wake();
+        },
+        (error: unknown) => {
+          log.debug({ berth: id, node }, `a lease got no answer: ${messageOf(error)}`);
+          berth.doubted = true;
+        },
+      );
+    return berth;
   }
 
   carryOut(berth: Berth, verdict: Verdict, now: number): void {
@@ -90,7 +98,7 @@ export class Keeper {
       case "clear-away":
         return this.#clearAway(berth, verdict.pods, now);
       case "keep":
-        return;
+        return this.#registrar.anticipate(berth);
     }
   }
 

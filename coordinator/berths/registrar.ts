@@ -1,19 +1,22 @@
 import PQueue from "p-queue";
 import { messageOf, Refusal } from "../../shared/errors.ts";
 import type { Registration } from "../../shared/messages.ts";
-import { MINUTE } from "../../shared/time.ts";
+import { MINUTE, SECOND } from "../../shared/time.ts";
+import { addressOf } from "../github/address.ts";
 import type { Connections } from "../github/connections.ts";
 import { isAnswer } from "../github/errors.ts";
 import { registerRunner, removeRunner } from "../github/runners.ts";
 import type { Route } from "../github/transport.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Pools } from "../pools/registry.ts";
+import type { PoolRuntime } from "../pools/runtime.ts";
 import type { Term } from "../term.ts";
 import { type Berth, hasTakenJob, phaseOf } from "./berth.ts";
 import type { Book } from "./book.ts";
 
 const GITHUB_LIMIT = 1500;
 const WINDOW = 5 * MINUTE;
+const QUICK_START = 15 * SECOND;
 const CONCURRENCY = 200;
 
 function proxyEnv({ httpProxy, httpsProxy, noProxy }: Route): Record<string, string> {
@@ -24,7 +27,7 @@ function proxyEnv({ httpProxy, httpsProxy, noProxy }: Route): Record<string, str
   );
 }
 
-/** Makes and removes registrations. A berth gets one, when its supervisor asks, and never once it has had a job. */
+/** Makes and removes registrations. A supervisor gets one, which is fresh, and none once its berth has had a job. */
 export class Registrar {
   readonly #term: Term;
   readonly #book: Book;
@@ -35,7 +38,7 @@ export class Registrar {
   /** The times of recent registrations, by GitHub URL. */
   readonly #recent = new Map<string, number[]>();
   /** An answer is kept until the supervisor has it, so that a retry through a restarted agent registers nothing new. */
-  readonly #answers = new WeakMap<Berth, { nonce: string; answer: Promise<Registration> }>();
+  readonly #answers = new WeakMap<Berth, { nonce: string | undefined; answer: Promise<Registration> }>();
 
   constructor(term: Term, book: Book, pools: Pools, ledger: Ledger, connections: Connections) {
     this.#term = term;
@@ -45,17 +48,43 @@ export class Registrar {
     this.#connections = connections;
   }
 
-  register(node: string, request: { berth: string; nonce: string }): Promise<Registration> {
-    const berth = this.#book.berths.get(request.berth);
+  async register(node: string, request: { berth: string; nonce: string }): Promise<Registration> {
+    const [berth, now] = [this.#book.berths.get(request.berth), this.#term.clock()];
     if (!berth) throw new Error("the coordinator has not seen this berth yet");
     if (berth.node !== node) throw new Refusal("that berth is on another node");
     const earlier = this.#answers.get(berth);
     if (earlier?.nonce === request.nonce && phaseOf(berth) === "starting") return earlier.answer;
-    if (earlier || berth.registeredAt !== undefined || hasTakenJob(berth))
+    if (earlier?.nonce !== undefined || berth.registeredAt !== undefined || hasTakenJob(berth)) {
       throw new Refusal("this berth has had its registration");
-    const answer = this.#queue.add(() => this.#mint(berth));
-    this.#answers.set(berth, { nonce: request.nonce, answer });
-    answer.catch(() => this.#answers.delete(berth));
+    }
+    if (phaseOf(berth) !== "starting") throw new Refusal("this berth is no longer needed");
+    const isQuick = now - berth.madeAt < QUICK_START;
+    this.#pools.active.get(berth.set)?.quickNodes[isQuick ? "add" : "delete"](node);
+    const mint = () => this.#mint(berth);
+    const registration = await this.#keep(
+      berth,
+      request.nonce,
+      !earlier ? mint() : isQuick ? earlier.answer.catch(mint) : earlier.answer.then(mint, mint),
+    );
+    berth.registeredAt = this.#term.clock();
+    return registration;
+  }
+
+  /**
+   * Lets GitHub's answer overlap the pod's start, once the room is held on a node where the pool's last pod started
+   * quickly. If this start turns out slow, the registration is replaced when the supervisor asks.
+   */
+  anticipate(berth: Berth): void {
+    const pool = this.#pools.active.get(berth.set);
+    if (berth.registration !== "none" || berth.anticipated || this.#answers.has(berth) || !berth.pod?.bound) return;
+    if (!pool?.quickNodes.has(berth.node) || this.#allowanceLeft(pool) < this.#limit(pool) / 2) return;
+    berth.anticipated = true;
+    this.#keep(berth, undefined, this.#mint(berth)).catch(() => {});
+  }
+
+  #keep(berth: Berth, nonce: string | undefined, answer: Promise<Registration>): Promise<Registration> {
+    this.#answers.set(berth, { nonce, answer });
+    answer.catch(() => this.#answers.get(berth)?.answer === answer && this.#answers.delete(berth));
     return answer;
   }
 
@@ -76,38 +105,49 @@ export class Registrar {
     return "removed";
   }
 
-  #spend(url: string, limit: number): void {
-    const now = this.#term.clock();
+  #limit({ config }: PoolRuntime): number {
+    return config.github.registrationsPer5Minutes ?? GITHUB_LIMIT;
+  }
+
+  /** The times of the registrations that count against the pool's limit now. */
+  #window({ config }: PoolRuntime): number[] {
+    const [{ url }, now] = [addressOf(config.github.url), this.#term.clock()];
     const times = this.#recent.get(url) ?? [];
     this.#recent.set(url, times);
     while ((times[0] ?? now) <= now - WINDOW) times.shift();
-    if (times.length >= limit) {
-      throw new Error(
-        `GitHub allows ${limit} registrations in 5 minutes; its support can raise that, then raise github.registrationsPer5Minutes`,
-      );
-    }
-    times.push(now);
+    return times;
+  }
+
+  #allowanceLeft(pool: PoolRuntime): number {
+    return this.#limit(pool) - this.#window(pool).length;
   }
 
   async #mint(berth: Berth): Promise<Registration> {
     const { problems, clock } = this.#term;
     const [pool, set] = [this.#pools.active.get(berth.set), this.#ledger.sets[berth.set]?.id];
-    if (phaseOf(berth) !== "starting") throw new Refusal("this berth is no longer needed");
     if (!pool || set === undefined) throw new Error("the pool has no scale set yet");
     const subject = { topic: "Registration", pool: berth.pool, set: berth.set } as const;
     try {
-      const github = await pool.github();
-      this.#spend(github.address.url, pool.config.github.registrationsPer5Minutes ?? GITHUB_LIMIT);
+      if (this.#allowanceLeft(pool) <= 0) {
+        throw new Error(
+          `GitHub allows ${this.#limit(pool)} registrations in 5 minutes; its support can raise that, then raise github.registrationsPer5Minutes`,
+        );
+      }
+      this.#window(pool).push(clock());
       berth.registration = "maybe";
-      const { id, jitConfig } = await registerRunner(github, { set, name: berth.id }).catch((error: unknown) => {
+      berth.runnerId = undefined;
+      const register = async () => {
+        const github = await pool.github();
+        return { route: github.route, ...(await registerRunner(github, { set, name: berth.id })) };
+      };
+      const { id, jitConfig, route } = await this.#queue.add(register).catch((error: unknown) => {
         // What GitHub turned down was not registered, and must not use up our own allowance.
-        this.#recent.get(github.address.url)?.pop();
+        this.#window(pool).pop();
         throw error;
       });
       berth.runnerId = id;
-      berth.registeredAt = clock();
       problems.clear(subject);
-      return { jitConfig, env: proxyEnv(github.route) };
+      return { jitConfig, env: proxyEnv(route) };
     } catch (error) {
       if (isAnswer(error, 404)) pool.listener.nudge(true);
       if (!this.#term.signal.aborted) problems.raise(subject, `runners wait to be registered: ${messageOf(error)}`);

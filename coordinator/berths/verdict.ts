@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from "../../shared/time.ts";
 import { type Berth, hasTakenJob, type Phase } from "./berth.ts";
 import { type Outcome, outcomeOf } from "./outcome.ts";
 
-export const DEADLINE = {
+const DEADLINE = {
   /** For the pod of a lease to show in our watch. */
   podSeen: 60 * SECOND,
   doubtedPodSeen: 12 * SECOND,
@@ -17,7 +17,7 @@ export const DEADLINE = {
   /** For a runner to exit once its job is over. A cancelled job may run its last steps for 5 minutes. */
   exit: 10 * MINUTE,
   /** For an agent to do its part before we do it. */
-  protect: SECOND,
+  protect: 2 * SECOND,
   cleanUp: 15 * SECOND,
 } as const;
 

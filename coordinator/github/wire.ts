@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** GitHub's own client matches keys in any case, so nothing proves the case of a key's first letter. */
 function object<Shape extends z.ZodRawShape>(shape: Shape) {

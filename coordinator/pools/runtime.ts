@@ -37,6 +37,8 @@ export class PoolRuntime {
   /** Set while the pool's berths fail to start. */
   backoff: Backoff | undefined;
   readonly nodeBackoffs = new Map<string, Backoff>();
+  /** Where its last pod started quickly, so the image is there. */
+  readonly quickNodes = new Set<string>();
   readonly listener: Listener;
   isChecking = false;
   readonly #services: PoolServices;
@@ -113,6 +115,7 @@ export class PoolRuntime {
   failed(now: number, madeAt: number, message: string, node?: string): void {
     this.backoff ??= new Backoff();
     this.backoff.fail(now, madeAt, SECOND / 2);
+    this.quickNodes.clear();
     if (node) this.refusedBy(node, now, madeAt, SECOND);
     this.#services.term.problems.raise({ topic: "Start", pool: this.config.name, set: this.key }, message);
     this.#checkAt = Math.min(this.#checkAt, now + RECHECK.refused);
@@ -166,6 +169,7 @@ export class PoolRuntime {
       if (shape.revision !== this.shape?.revision) {
         this.#forgive();
         this.nodeBackoffs.clear();
+        this.quickNodes.clear();
       }
       for (const note of shape.notes)
         if (!this.shape?.notes.includes(note)) term.log.warn({ pool: subject.pool }, note);

@@ -15,7 +15,7 @@ export function setKey({ name, github, runnerGroup = "default" }: Pool): string 
   return shortHash([addressOf(github.url).url, runnerGroup, name].map((part) => part.toLowerCase()));
 }
 
-export function recordOf({ name, github, runnerGroup, proxy, githubServerTLS }: Pool): SetRecord {
+function recordOf({ name, github, runnerGroup, proxy, githubServerTLS }: Pool): SetRecord {
   return { name, github, runnerGroup, proxy, githubServerTLS };
 }
 

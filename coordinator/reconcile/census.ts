@@ -1,3 +1,4 @@
+import type { Advert } from "../../shared/messages.ts";
 import { minus, plus, type Room } from "../../shared/room.ts";
 import { SECOND } from "../../shared/time.ts";
 import type { Berth, Phase } from "../berths/berth.ts";
@@ -18,6 +19,11 @@ export class Census {
     if (!this.byNode.has(berth.node)) this.byNode.set(berth.node, noBerths());
     this.bySet.get(berth.set)?.[phase].push(berth);
     this.byNode.get(berth.node)?.[phase].push(berth);
+  }
+
+  /** The leases on a node that its agent's free room does not reflect yet. */
+  uncounted(node: string, { berths }: Advert): Berth[] {
+    return this.byNode.get(node)?.starting.filter(({ id }) => !(id in berths)) ?? [];
   }
 }
 
@@ -43,7 +49,7 @@ export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now
       labels: node.labels,
       taints: node.taints,
       allocatable: advert.allocatable,
-      free: minus(advert.free, roomOf(starting.filter(({ id }) => !(id in advert.berths)))),
+      free: minus(advert.free, roomOf(census.uncounted(name, advert))),
       reclaimable: advert.reclaimable,
       passing: roomOf([...starting, ...busy, ...leaving, ...brief]),
       starts: startsPerNode - starting.filter(({ stage }) => !stage).length,

@@ -49,6 +49,7 @@ export class Chores {
       this.#sweepStrays(pool, now);
       this.#explainSlowStart(pool, now);
       for (const node of pool.nodeBackoffs.keys()) if (!fleet.nodes.has(node)) pool.nodeBackoffs.delete(node);
+      for (const node of pool.quickNodes) if (!fleet.nodes.has(node)) pool.quickNodes.delete(node);
     }
     this.#every(MINUTE, "remove unused programs", () => removeUnusedPrograms(this.#term, () => this.#programsInUse()));
     this.#reportMissingAgents(now);

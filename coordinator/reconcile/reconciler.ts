@@ -106,7 +106,11 @@ export class Reconciler {
       this.supplies.set(pool.key, supply);
       for (const node of supply.placement?.nodes ?? []) {
         const agent = fleet.agents.get(node);
-        if (pool.shape && agent) this.#keeper.lease(pool, pool.shape, node, agent);
+        if (!pool.shape || !agent) continue;
+        this.census.add(
+          this.#keeper.lease(pool, pool.shape, node, agent, this.census.uncounted(node, agent.advert)),
+          "starting",
+        );
       }
       for (const berth of surplusOf(berths, supply, values.jobs.idleSeconds * SECOND, company, now)) {
         this.#keeper.retire(berth, "nothing needs it", now);
@@ -122,7 +126,6 @@ export class Reconciler {
     const takeovers = new Set<string>();
     for (const [node, { starting }] of this.census.byNode)
       if (starting.some(({ pod }) => !pod?.bound)) takeovers.add(node);
-    for (const { placement } of this.supplies.values()) for (const node of placement?.nodes ?? []) takeovers.add(node);
     // Scouts count against a quota too, and would keep out the very berths that they stand for.
     const quotaIsFull = now - this.#keeper.quotaFullAt < MINUTE;
     const hasAgent = (node: string) => fleet.agents.has(node);

@@ -104,7 +104,7 @@ export function explainWaits({
     left -= jobs;
     if (jobs > 0) waits.push({ reason, jobs, message: message() });
   };
-  const coming = berths.starting.length + berths.idle.length + (placement?.nodes.length ?? 0);
+  const coming = berths.starting.length + berths.idle.length;
   add("starting", coming, () => ["a runner is starting", problem ?? slowStart].filter(Boolean).join(": "));
   add(
     "paced",

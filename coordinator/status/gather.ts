@@ -29,11 +29,13 @@ function jobStatus({ ledger }: Sources, set: string, job: JobRef | undefined): J
   return job && url ? { name: job.name, url: runUrl(url, job) } : undefined;
 }
 
-function roomStatus({ advert: { allocatable, free, reclaimable } }: Agent, ours: Berth[]): NodeStatus["room"] {
+function roomStatus({ advert }: Agent, ours: Berth[]): NodeStatus["room"] {
+  const { allocatable, free, reclaimable } = advert;
+  const bound = ours.filter(({ id }) => id in advert.berths);
   const clamp = ({ cpu = 0, memory = 0 }: Room): Room => ({ cpu: Math.max(0, cpu), memory: Math.max(0, memory) });
-  const berths = clamp(ours.reduce<Room>((sum, { room }) => plus(sum, room), {}));
+  const berths = clamp(bound.reduce<Room>((sum, { room }) => plus(sum, room), {}));
   const neighbours = clamp(minus(minus(allocatable, berths), plus(free, reclaimable)));
-  return { berths, neighbours, reclaimable: clamp(minus(plus(reclaimable, free), clamp(free))), free: clamp(free) };
+  return { berths, neighbours, reclaimable: clamp(reclaimable), free: clamp(free) };
 }
 
 function nodeStatus(sources: Sources, { name, labels, closure }: FleetNode): NodeStatus {

@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { valuesSchema } from "../../shared/config/schema.ts";
 import { podFields } from "./pod-fields.ts";
 import { valuesReference } from "./reference.ts";

@@ -1,5 +1,5 @@
 import type { V1PodTemplateSpec } from "@kubernetes/client-node";
-import { z } from "zod";
+import * as z from "zod";
 import { QUANTITY } from "../quantity.ts";
 import podFields from "./pod-fields.json" with { type: "json" };
 

@@ -1,5 +1,5 @@
 import type { V1Affinity, V1LocalObjectReference, V1Toleration } from "@kubernetes/client-node";
-import { z } from "zod";
+import * as z from "zod";
 import { kubeType, podTemplate, quantity } from "./pod-template.ts";
 
 export const OFFICIAL_RUNNER_IMAGE = "ghcr.io/actions/actions-runner:latest";

@@ -1,4 +1,5 @@
 import PQueue from "p-queue";
+import pRetry from "p-retry";
 import { Agent, type Dispatcher } from "undici";
 import { onAbort } from "../scope.ts";
 import { SECOND, within } from "../time.ts";
@@ -88,7 +89,12 @@ export class Kube {
   #json<T>(method: string, path: string, call: Call): Promise<T> {
     const exchange = async (signal: AbortSignal) =>
       (await (await this.#send(method, path, call, signal, TIMEOUT)).body.json()) as T;
-    return this.#queue.add(() => within(TIMEOUT, this.#signal, exchange));
+    // All agents share one account, and so one queue at the API server, which a burst can overflow.
+    const shouldRetry = ({ error }: { error: Error }) =>
+      hasStatus(error, 429) && /too many requests/i.test(error.message);
+    const patiently = (signal: AbortSignal) =>
+      pRetry(() => exchange(signal), { signal, shouldRetry, minTimeout: 250, randomize: true });
+    return this.#queue.add(() => within(TIMEOUT, this.#signal, patiently));
   }
 
   async #send(method: string, path: string, call: Call, signal: AbortSignal, bodyTimeout: number) {

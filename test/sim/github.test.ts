@@ -180,6 +180,19 @@ test("a pool outlives a hung poll, a lost session, a deleted scale set, lost ans
   expect(sim.programs.logs.filter(({ msg }) => msg === "leading")).toHaveLength(1);
 });
 
+test("a start that was expected to be quick, and is not, still gets a fresh registration", async () => {
+  const sim = await simulate({ nodes: nodes(1), github: { jitValidMs: MINUTE } }, { pools: { a: {} } });
+  await succeed(sim.queue("a", 1, 500));
+  await quiet(sim);
+  const node = sim.kubelets.nodes.get("s1");
+  if (node) node.spec.pullMs = 4 * MINUTE;
+  const jobs = sim.queue("a", 1, 500);
+  const early = await until("it is registered ahead of its start", () => sim.github.runners[0]);
+  await sim.advance(4 * MINUTE + 1000);
+  await succeed(jobs);
+  expect([early.uses, early.removedBy, jobs[0].runnerName]).toEqual([0, "api", early.name]);
+});
+
 test("registrations keep under GitHub's limit, and wait for it", async () => {
   const sim = await simulate(
     { nodes: nodes(1), github: { registrationLimit: 5 } },

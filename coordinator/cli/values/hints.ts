@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { z } from "zod";
+import * as z from "zod";
 import type { Mistake } from "../../../shared/config/rules.ts";
 import { valuesSchema } from "../../../shared/config/schema.ts";
 import { type Path, showPath, valueAt } from "./tree.ts";
