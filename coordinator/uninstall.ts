@@ -103,12 +103,8 @@ export async function drain(
 
   const removePods = async (graceSeconds: number) => {
     const pods = await ourPods();
-    const selector = (name: string) => `${podsPath}?labelSelector=${LABEL.berth}%3D${name}`;
-    await Promise.all(
-      pods.map(({ name, role }) =>
-        role === "scout" ? kube.remove(`${podsPath}/${name}`, 0) : kube.remove(selector(name), graceSeconds),
-      ),
-    );
+    await kube.remove(`${podsPath}?labelSelector=${LABEL.role}%3Dscout`, 0);
+    await kube.remove(`${podsPath}?labelSelector=${LABEL.berth}`, graceSeconds);
     if (pods.length > 0) throw new Error(`${pods.length} pods remain`);
   };
   const stuck =

@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import type { Socket } from "node:net";
 import { type ClientOptions, WebSocket } from "ws";
 import { persist } from "../retry.ts";
 import { pause, SECOND } from "../time.ts";
@@ -11,6 +12,12 @@ export interface Destination {
   servername: string;
   /** Read at each attempt, since both rotate. */
   credentials(): { ca: string; token: string };
+}
+
+/** A Service goes on choosing a pod for a minute after its node has died. The next attempt may get another. */
+function limitConnecting(socket: Socket): void {
+  const timer = setTimeout(() => socket.connecting && socket.destroy(new Error("no answer")), 1.5 * SECOND).unref();
+  socket.once("connect", () => clearTimeout(timer));
 }
 
 /** Keeps one link open until the signal aborts. It uses no proxy, whatever the environment says. */
@@ -33,6 +40,7 @@ export class Dialer<Remote extends Api> {
           handshakeTimeout: 5 * SECOND,
           maxPayload: LINK_LIMITS.messageBytes,
           perMessageDeflate: false,
+          finishRequest: (request) => request.once("socket", limitConnecting).end(),
         } as ClientOptions);
         socket.on("error", reject).once("open", () => {
           if (signal.aborted) return socket.terminate();

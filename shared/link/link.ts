@@ -19,7 +19,8 @@ export const LINK_LIMITS = {
   openRequests: 512,
 } as const;
 
-const HEARTBEAT = 10 * SECOND;
+/** An agent must notice a dead leader by the time that the next one begins. */
+const HEARTBEAT = 4 * SECOND;
 
 interface Frame {
   id?: number;
@@ -30,7 +31,7 @@ interface Frame {
   refused?: boolean;
 }
 
-/** Calls in both directions over one WebSocket. A peer that is silent for two heartbeats, or past a limit, is cut off. */
+/** Calls in both directions over one WebSocket. A peer that is silent for three heartbeats, or past a limit, is cut off. */
 export class Link<Remote extends Api> {
   readonly #socket: WebSocket;
   readonly #scope: AbortController;

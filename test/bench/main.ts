@@ -6,6 +6,7 @@ import { ROOT, run } from "../lab/admin.ts";
 import { burst } from "./burst.ts";
 import { cold } from "./cold.ts";
 import { crowded, NODE_CPU } from "./crowded.ts";
+import { failover } from "./failover.ts";
 import { footprint } from "./footprint.ts";
 import { ARC_PARTS } from "./peers/arc.ts";
 import { enterRealLab, type RealNodes } from "./real/lab.ts";
@@ -97,5 +98,8 @@ benchmark(
   [count("--berths <n>", "on the one node", 100), count("--idle-seconds <n>", "to watch the idle agent", 60)],
   { count: 1 },
 );
+benchmark(failover, "a job that is queued as the leader ends", [count("--rounds <n>", "clean hand-overs", 3)], {
+  count: 2,
+});
 
 await program.parseAsync();

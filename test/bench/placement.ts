@@ -28,6 +28,7 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
       os: "linux",
       arch: "amd64",
       allocatable,
+      attainable: allocatable,
       free: own.reduce((free, { room }) => minus(free, room), allocatable),
       reclaimable: {},
       load: { cpu: 0.5, memory: 0.5 },

@@ -46,5 +46,6 @@ export const TARGETS: Record<string, Record<string, Target[]>> = {
     coordinatorRss: [atMost(256), linearFrom("coordinatorRssTenth")],
     placement: [atMost(50), linearFrom("placementTenth")],
   },
+  failover: { clean: [atMost(5000)], crash: [atMost(20_000)] },
   footprint: { agentRss: [atMost(90)], agentIdleCpu: [atMost(0.5)], supervisorRss: [atMost(50)] },
 };

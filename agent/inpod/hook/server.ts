@@ -3,7 +3,7 @@ import { createServer, type Socket } from "node:net";
 import { messageOf, Refusal } from "../../../shared/errors.ts";
 import { childScope } from "../../../shared/scope.ts";
 import { Job } from "../steps/job.ts";
-import type { AgentLine } from "../supervisor/supervise.ts";
+import type { AgentLine } from "../supervisor/agent-line.ts";
 import { FRAME, frameReader, header } from "./frames.ts";
 import type { Call, HookRequest } from "./protocol.ts";
 

@@ -1,8 +1,5 @@
 import { Refusal } from "../../../shared/errors.ts";
-import { LINK_LIMITS } from "../../../shared/link/link.ts";
-import { childScope } from "../../../shared/scope.ts";
-import { MINUTE, pause, SECOND } from "../../../shared/time.ts";
-import type { PodApi, Prepared, WorkflowRequest } from "../../pod-messages.ts";
+import type { Prepared } from "../../pod-messages.ts";
 import { forward } from "../forwarder/forward.ts";
 import {
   ACTIONS_ENV,
@@ -12,44 +9,27 @@ import {
   type PrepareArgs,
   type ScriptArgs,
 } from "../hook/protocol.ts";
-import type { AgentLine } from "../supervisor/supervise.ts";
-import { Dispatcher } from "./dispatcher.ts";
+import type { AgentLine } from "../supervisor/agent-line.ts";
+import { ask } from "./ask.ts";
 import { imageName, readServiceNames } from "./service-names.ts";
 import { isRunnersNode } from "./step-script.ts";
+import { WorkflowPod } from "./workflow-pod.ts";
 import { argumentsOf, Workspace } from "./workspace.ts";
-
-/** How long a pod that keeps being lost before the first step is made again. */
-const REMAKE_FOR = 10 * MINUTE;
-const ANNOUNCE_WITHIN = 20 * SECOND;
-
-interface Up {
-  prepared: Prepared;
-  dispatcher?: Dispatcher;
-  musl: boolean;
-  ip?: string;
-}
 
 /** The containers of this runner's one job: the four commands of the container hook. */
 export class Job {
   readonly #home: string;
   readonly #agent: AgentLine;
   readonly #workspace: Workspace;
-  readonly #lifetime = childScope();
   readonly #outputs = new Map<number, { call: Call; cursor: string }>();
-  /** Made ahead of the job, which keeps it off the job's critical path. */
-  #nextDispatcher: Promise<Dispatcher> | undefined;
-  #dispatchers = 0;
-  #request: WorkflowRequest | undefined;
-  #up: Up | undefined;
-  #hasRunSteps = false;
+  readonly #pod: WorkflowPod;
   #containerSteps = 0;
 
   constructor(home: string, agent: AgentLine) {
     this.#home = home;
     this.#agent = agent;
     this.#workspace = new Workspace(home);
-    this.#nextDispatcher = this.#newDispatcher();
-    this.#nextDispatcher.catch(() => {});
+    this.#pod = new WorkflowPod(agent, this.#workspace);
     agent.onOutput = async ({ step, text, cursor }) => {
       const output = this.#outputs.get(step);
       if (!output) return;
@@ -64,14 +44,14 @@ export class Job {
     if (names.length < images.length)
       call.say(`the services' names are not in the runner's log, so they answer to ${images.join(", ")} and localhost`);
     const titles = names.length === images.length ? names : images;
-    this.#request = {
+    const request = {
       job: container ? this.#workspace.request("the job container", container) : undefined,
       services: (services ?? []).map((service, index) =>
         this.#workspace.request(`the service ${titles[index]}`, service),
       ),
       serviceNames: names.length < images.length ? [...names, ...images] : names,
     };
-    const { prepared, musl, ip } = await this.#bringUp(this.#request, call);
+    const { prepared, musl, ip } = await this.#pod.bringUp(request, call);
     for (const note of prepared.notes) call.say(note);
     // Without a job container the steps run here, and look for the services on localhost.
     const hostPort = (mapping: Prepared["ports"][number][number]) =>
@@ -94,14 +74,7 @@ export class Job {
   }
 
   async runScript(args: ScriptArgs, call: Call): Promise<number> {
-    if (this.#request && this.#up?.dispatcher?.dead && !this.#hasRunSteps) {
-      call.say(`making the job's pod again, as it was lost before the first step: ${await this.#whyEnded()}`);
-      await this.#ask("release", () => null, call);
-      await this.#bringUp(this.#request, call);
-    }
-    const { dispatcher, prepared } = this.#up ?? {};
-    if (!dispatcher || !prepared) throw new Refusal("the job container did not start, so no step can run in it");
-    this.#hasRunSteps = true;
+    const { dispatcher, prepared } = await this.#pod.forStep(call);
     if (isRunnersNode(args.entryPoint)) await this.#workspace.provide(args.entryPoint);
     const step = {
       argv: [args.entryPoint, ...argumentsOf(args)],
@@ -110,7 +83,7 @@ export class Job {
       workingDirectory: args.workingDirectory ?? "/",
     };
     const end = await dispatcher.run(step, call);
-    if (!end) throw new Refusal(`the job container has ended, so the step has failed: ${await this.#whyEnded()}`);
+    if (!end) throw new Refusal(`the job container has ended, so the step has failed: ${await this.#pod.whyEnded()}`);
     if (end.outOfMemory) {
       call.say(
         `a process of the job was killed for lack of memory. The job container's limit is ${prepared.memoryLimit}: raise workflow.resources.limits.memory in the pool, or use a larger pool.`,
@@ -130,94 +103,22 @@ export class Job {
     const output = { call, cursor: "" };
     this.#outputs.set(step, output);
     try {
-      await this.#ask(
+      await ask(
+        this.#agent,
         "startStep",
         () => ({ step, container: { ...request, env: [...ACTIONS_ENV, ...request.env] } }),
         call,
       );
-      const { exitCode, trouble } = await this.#ask("followStep", () => ({ step, cursor: output.cursor }), call);
+      const { exitCode, trouble } = await ask(this.#agent, "followStep", () => ({ step, cursor: output.cursor }), call);
       if (trouble) call.say(trouble);
       return exitCode < 0 || exitCode > 255 ? 1 : exitCode;
     } finally {
       this.#outputs.delete(step);
-      this.#inBackground(this.#agent.ask("removeStep", () => ({ step }), this.#lifetime.signal));
+      this.#agent.tellEventually("removeStep", { step });
     }
   }
 
-  /** Nothing waits for the pod to go: the agent removes it with the runner in any case. */
   cleanUp(): void {
-    this.#up?.dispatcher?.close();
-    this.#inBackground(this.#agent.ask("release", () => null, this.#lifetime.signal));
-  }
-
-  #whyEnded(): Promise<string> {
-    return this.#agent
-      .ask("whyEnded", () => null, AbortSignal.timeout(8 * SECOND))
-      .catch(() => "the agent cannot be reached to say why");
-  }
-
-  #inBackground(work: Promise<unknown>): void {
-    work.catch(() => {});
-  }
-
-  #newDispatcher(): Promise<Dispatcher> {
-    return Dispatcher.create(...this.#workspace.control(`steps-${++this.#dispatchers}`));
-  }
-
-  #ask<M extends keyof PodApi>(
-    method: M,
-    params: () => Parameters<PodApi[M]>[0],
-    call: Call,
-  ): Promise<ReturnType<PodApi[M]>> {
-    if (Buffer.byteLength(JSON.stringify(params())) > LINK_LIMITS.messageBytes / 2) {
-      throw new Refusal("the variables and arguments of a service or container step can take 1 MiB together");
-    }
-    this.#agent.onProgress = (line) => call.say(line);
-    return this.#agent.ask(method, params, call.cancelled, (why) => call.say(`waiting: ${why}`));
-  }
-
-  async #bringUp(request: WorkflowRequest, call: Call): Promise<Up> {
-    const startedAt = performance.now();
-    for (let attempt = 0; ; attempt++) {
-      const dispatcher = request.job && (await (this.#nextDispatcher ?? this.#newDispatcher()));
-      this.#nextDispatcher = undefined;
-      const [entryPoint, ...args] = dispatcher?.command ?? [];
-      const result = await this.#tryPod(
-        { ...request, job: request.job && { ...request.job, entryPoint, args } },
-        dispatcher,
-        call,
-      );
-      if (typeof result !== "string") return (this.#up = result);
-      if (performance.now() - startedAt > REMAKE_FOR) throw new Refusal(`the job's pod keeps being lost: ${result}`);
-      call.say(`making the job's pod again, as it was lost before the first step: ${result}`);
-      dispatcher?.close();
-      await pause(Math.min(attempt, 10) * SECOND, call.cancelled);
-    }
-  }
-
-  /** Returns why, if the pod was lost. */
-  async #tryPod(request: WorkflowRequest, dispatcher: Dispatcher | undefined, call: Call): Promise<Up | string> {
-    const prepared = await this.#ask("prepare", () => request, call);
-    const scope = childScope(call.cancelled);
-    try {
-      const ready = this.#ask("awaitWorkflow", () => request, { ...call, cancelled: scope.signal });
-      // The dispatcher announces itself a second before the pod's status does, and only services need that status.
-      const early =
-        dispatcher && request.services.length === 0
-          ? [dispatcher.announced.then((alive) => (alive ? undefined : ready))]
-          : [];
-      const readiness = await Promise.race([ready, ...early]);
-      if (readiness?.lost !== undefined) return readiness.lost;
-      const announced =
-        dispatcher && (await Promise.race([dispatcher.announced, pause(ANNOUNCE_WITHIN, scope.signal)]));
-      if (dispatcher && !announced) {
-        throw new Refusal(
-          "the job container runs but does not answer through the workspace; both pods must share the node's kernel, which a sandboxed runtime class prevents",
-        );
-      }
-      return { prepared, dispatcher, musl: announced?.musl ?? false, ip: readiness?.ip };
-    } finally {
-      scope.abort();
-    }
+    this.#pod.release();
   }
 }

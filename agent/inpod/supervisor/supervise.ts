@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import { messageOf, Refusal } from "../../../shared/errors.ts";
 import { type Destination, Dialer } from "../../../shared/link/dialer.ts";
 import type { Registration, Stage } from "../../../shared/messages.ts";
-import { persist } from "../../../shared/retry.ts";
 import { childScope } from "../../../shared/scope.ts";
 import { EXIT } from "../../../shared/supervision.ts";
-import { DAY, MINUTE, pause, SECOND } from "../../../shared/time.ts";
+import { DAY, MINUTE, SECOND } from "../../../shared/time.ts";
 import type { PodApi, SupervisorApi } from "../../pod-messages.ts";
+import { type AgentLine, agentLine, type Told } from "./agent-line.ts";
 
 export interface Ending {
   code: number;
@@ -19,21 +19,6 @@ export interface Runner {
   ended: Promise<Ending>;
 }
 
-type Told<M extends keyof SupervisorApi> = Parameters<SupervisorApi[M]>[0];
-
-/** The agent, through restarts of it. */
-export interface AgentLine {
-  /** Asks until there is an answer or a `Refusal`. `params` is evaluated for each attempt. */
-  ask<M extends keyof PodApi>(
-    method: M,
-    params: () => Parameters<PodApi[M]>[0],
-    signal: AbortSignal,
-    onWait?: (why: string) => void,
-  ): Promise<ReturnType<PodApi[M]>>;
-  onProgress?: (line: string) => void;
-  onOutput?: (output: Told<"output">) => Promise<void>;
-}
-
 export interface SupervisorOptions {
   agent: Destination;
   graceSeconds: number;
@@ -43,35 +28,6 @@ export interface SupervisorOptions {
 
 /** A stopped runner needs up to half a minute to end its step and tell GitHub; a short notice must do with less. */
 const margin = (leftMs: number) => (leftMs > MINUTE ? 30 * SECOND : 15 * SECOND);
-/** A change of agent takes less, and is not worth a line. */
-const QUIET_FOR = 5 * SECOND;
-
-function agentLine(dialer: Dialer<PodApi>, unreachable: () => string): AgentLine {
-  return {
-    ask(method, params, signal, onWait) {
-      const startedAt = performance.now();
-      let said = "";
-      const onError = (error: Error) => {
-        const why = messageOf(error);
-        if (why === said || performance.now() - startedAt < QUIET_FOR) return;
-        said = why;
-        onWait?.(why);
-      };
-      const attempt = async () => {
-        const scope = childScope(signal);
-        const link = await Promise.race([dialer.connected(scope.signal), pause(QUIET_FOR, scope.signal)]).finally(() =>
-          scope.abort(),
-        );
-        if (!link) throw new Error(`this node's agent cannot be reached: ${unreachable()}`);
-        return link.call(method, params(), 7 * DAY);
-      };
-      const aborted = new Promise<never>((_, reject) =>
-        signal.addEventListener("abort", () => reject(signal.reason), { once: true }),
-      );
-      return Promise.race([persist(attempt, { signal, onError, maxDelay: 3 * SECOND }), aborted]);
-    },
-  };
-}
 
 /**
  * Registers late, runs one runner, and reports its stage. `terminate` is SIGTERM: it drains, because the runner itself
@@ -135,7 +91,7 @@ export function supervise(
     },
     signal,
   );
-  const agent = agentLine(dialer, () => unreachable);
+  const agent = agentLine(dialer, () => unreachable, signal);
 
   async function run(): Promise<Ending> {
     const nonce = randomUUID();

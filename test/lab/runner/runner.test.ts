@@ -265,7 +265,7 @@ test("run.sh restarts a listener that exits 2, and hides the conflict that follo
   await until(() => github.runner("r1").state === "idle");
   github.crashRunner("r1", 2);
   expect(await runner.exitCode).toBe(0);
-  expect(runner.stdout).toMatch(/exited with 2[^]*exited with 5/);
+  expect(runner.stdout).toMatch(/exit with 2[^]*exit with Session Conflict/);
   expect(github.reused).toHaveLength(1);
 });
 
