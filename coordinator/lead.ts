@@ -87,7 +87,7 @@ export async function lead(
 
   function onOutcome(berth: Berth, outcome: Outcome): void {
     const pool = pools.active.get(berth.set);
-    if (outcome.kind === "refused" && book.mayHaveLostToScout(berth)) return pool?.yieldBriefly(berth.node, clock());
+    if (outcome.kind === "refused" && book.mayHaveLostToScout(berth)) return fleet.pause(berth.node);
     history.noteOutcome(berth, outcome);
     if (outcome.kind === "lost") reruns.noteLoss(berth);
     if (pool?.shape?.revision !== berth.revision) return;

@@ -22,6 +22,7 @@ export interface FleetNode extends NodeTraits {
   agentSeenAt: number;
   /** Idle runners were moved off it; until then it is a last resort. */
   emptyingUntil: number;
+  pausedUntil?: number;
 }
 
 /** On top of the 50 s that Kubernetes waits before it calls a node unreachable. */
@@ -64,6 +65,12 @@ export class Fleet {
       if (known) known.agentSeenAt = this.#term.clock();
       this.#term.wake();
     });
+  }
+
+  /** No pool starts a pod there until the agent has seen what took its room, so the room keeps its place in the turn. */
+  pause(name: string): void {
+    const node = this.nodes.get(name);
+    if (node) node.pausedUntil = this.#term.clock() + 100;
   }
 
   isLost(name: string, now: number): boolean {

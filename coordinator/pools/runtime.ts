@@ -127,12 +127,6 @@ export class PoolRuntime {
     this.nodeBackoffs.set(node, backoff);
   }
 
-  /** Leaves the node alone just long enough for its agent to see what took the room. */
-  yieldBriefly(node: string, now: number): void {
-    this.nodeBackoffs.delete(node);
-    this.refusedBy(node, now, now);
-  }
-
   async stop(): Promise<void> {
     this.#scope.abort();
     await this.listener.stopped;

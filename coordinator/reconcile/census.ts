@@ -52,7 +52,7 @@ export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now
       free: minus(advert.free, roomOf(census.uncounted(name, advert))),
       reclaimable: advert.reclaimable,
       passing: roomOf([...starting, ...busy, ...leaving, ...brief]),
-      starts: startsPerNode - starting.filter(({ stage }) => !stage).length,
+      starts: now < (node.pausedUntil ?? 0) ? 0 : startsPerNode - starting.filter(({ stage }) => !stage).length,
       lastResort: now < node.emptyingUntil || Math.max(advert.load.cpu, advert.load.memory) > HEAVY_LOAD,
     });
   }
