@@ -4,8 +4,12 @@ import { setMaxListeners } from "node:events";
 export function childScope(parent?: AbortSignal): AbortController {
   const scope = new AbortController();
   setMaxListeners(0, scope.signal);
-  if (parent?.aborted) scope.abort();
-  else parent?.addEventListener("abort", () => scope.abort(), { signal: scope.signal });
+  if (!parent) return scope;
+  // Removed by hand: under the listener option `signal`, Node's weak listeners keep ended scopes on the heap.
+  const abort = () => scope.abort();
+  parent.addEventListener("abort", abort);
+  onAbort(scope.signal, () => parent.removeEventListener("abort", abort));
+  if (parent.aborted) abort();
   return scope;
 }
 
