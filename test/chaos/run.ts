@@ -15,8 +15,8 @@ const pool = (cpu: number, maxRunners: number, more = {}) => ({
 const POOLS = { small: pool(1, 50), large: pool(4, 8, { minRunners: 1 }), fitted: pool(2, 10, { intake: "fit" }) };
 const BACKLOG = 120;
 const STALL_MS = 180_000;
-/** The GitHub stand-in shares the process, and keeps about 3 KiB of each job and registration. */
-const HEAP_PER_JOB = 8 * 1024;
+/** The GitHub stand-in shares the process, and keeps a record of each job and registration. */
+const HEAP_PER_JOB = 4 * 1024;
 
 export interface ChaosOptions {
   seed: number;
