@@ -109,7 +109,7 @@ async function measure(stage: Stage, cluster: Cluster, add: (name: string, unit:
 
   const page = async () => (await stage.fromCoordinator(PORT.status, "/status.json")).arrayBuffer();
   for (let round = 0; round < 5; round++) add("status", "ms", await timed(page));
-  for (let round = 0; round < 3; round++) add("reload", "ms", await reloadMs(stage, berths + 1 + round));
+  for (let round = 0; round < 3; round++) add("reload", "ms", await reloadMs(stage, berths - 1 - round));
 
   const restart = async () => {
     stage.killCoordinator();
