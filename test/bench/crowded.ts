@@ -63,7 +63,9 @@ async function play(recorder: Recorder, real: Real, side: string, count: number)
   // A failed job is work left undone, so a peer with one has no makespan to be compared with.
   if (side === BERTH || failed.length === 0) recorder.add("makespan", "s", side, seconds);
   const cause = failed[0]?.log.match(/##\[error\](.*)/)?.[1]?.slice(0, 200);
-  const account = `${side}: ${failed.length} failed in ${seconds} s, and ${await neighbours} neighbours ran`;
+  const { ran, preempted } = await neighbours;
+  recorder.add("neighboursPreempted", "pods", side, preempted);
+  const account = `${side}: ${failed.length} failed in ${seconds} s, and ${ran} neighbours ran`;
   recorder.note(cause ? `${account}. The first failure: ${cause}` : account);
   say(account);
 }

@@ -41,7 +41,7 @@ export const TARGETS: Record<string, Record<string, Target[]>> = {
     writes: [atMost(4), betterBy(3)],
   },
   cold: { p50: [nearFloor("within 150 ms of the floor", (floor) => floor + 150), betterBy(1)] },
-  crowded: { failed: [atMost(0)], makespan: [betterBy(1)] },
+  crowded: { failed: [atMost(0)], neighboursPreempted: [atMost(0)], makespan: [betterBy(1)] },
   scale: {
     coordinatorRss: [atMost(256), linearFrom("coordinatorRssTenth")],
     placement: [atMost(50), linearFrom("placementTenth")],
