@@ -1,3 +1,5 @@
+import type { V1Pod } from "@kubernetes/client-node";
+
 /** How the coordinator sets a supervisor up: JSON in one environment variable of the runner container. */
 export interface Supervision {
   agent: { address: string; servername: string };
@@ -27,3 +29,8 @@ export const EXIT = { done: 0, crashed: 1, stoppedBusy: 3, outdated: 7 } as cons
 
 /** The kubelet expands `$(NAME)` in commands, probes and env values; this makes it pass the text through. */
 export const literal = (text: string): string => text.replaceAll("$", "$$$$");
+
+/** The ConfigMap from which a runner pod mounts its programs. */
+export function programsOf({ spec }: V1Pod): string | undefined {
+  return spec?.volumes?.find(({ name }) => name === "berth")?.projected?.sources?.[0]?.configMap?.name;
+}

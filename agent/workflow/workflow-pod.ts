@@ -3,7 +3,7 @@ import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { Refusal } from "../../shared/errors.ts";
 import { ANNOTATION, CONTAINER } from "../../shared/labels.ts";
 import { merge } from "../../shared/merge.ts";
-import { FILE, literal } from "../../shared/supervision.ts";
+import { FILE, literal, programsOf } from "../../shared/supervision.ts";
 import type { Growth } from "../berths/handover.ts";
 import type { ContainerRequest, Prepared, WorkflowRequest } from "../pod-messages.ts";
 import type { BerthFacts } from "./berth.ts";
@@ -43,7 +43,7 @@ function forwarder({ runner, work, nodeMemory, plan }: BerthFacts, services: Dra
   if (mappings.length === 0) return undefined;
   const { image, imagePullPolicy, securityContext } =
     runner.spec?.containers.find(({ name }) => name === CONTAINER.runner) ?? {};
-  const programs = runner.spec?.volumes?.find(({ name }) => name === "berth")?.projected?.sources?.[0]?.configMap?.name;
+  const programs = programsOf(runner);
   const start = 'for node in "$0"/node2[04]/bin/node; do exec "$node" "$@"; done';
   const container: V1Container = {
     name: "ports",

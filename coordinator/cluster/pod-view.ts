@@ -1,6 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { ANNOTATION, CONTAINER, LABEL } from "../../shared/labels.ts";
 import { containerStatus, isFinished, podCondition, podTrouble, type Trouble } from "../../shared/pod-trouble.ts";
+import { programsOf } from "../../shared/supervision.ts";
 
 /** All that the coordinator keeps of a pod: ten thousand whole ones would not fit its memory. */
 export interface PodView {
@@ -38,7 +39,7 @@ export function viewOf(pod: V1Pod): PodView {
     bound: Boolean(pod.spec?.nodeName),
     preempts: pod.spec?.preemptionPolicy !== "Never",
     revision: annotations[ANNOTATION.revision] ?? "",
-    programs: pod.spec?.volumes?.find((volume) => volume.name === "berth")?.projected?.sources?.[0]?.configMap?.name,
+    programs: programsOf(pod),
     protected: labels[LABEL.busy] === "true",
     deleting: Boolean(deletionTimestamp),
     disruption: disruption?.status === "True" ? (disruption.message ?? disruption.reason) : undefined,

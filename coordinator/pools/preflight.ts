@@ -7,7 +7,7 @@ import { paths } from "../../shared/kube/paths.ts";
 import { ANNOTATION } from "../../shared/labels.ts";
 import { merge } from "../../shared/merge.ts";
 import { podRoom, type Room } from "../../shared/room.ts";
-import { type WorkflowPlan, withoutRequests } from "../../shared/workflow-plan.ts";
+import { WORK_VOLUME, type WorkflowPlan, withoutRequests } from "../../shared/workflow-plan.ts";
 import type { Constraints } from "../placement/match.ts";
 import { publishPrograms } from "../pods/programs.ts";
 import { hasClaim, runnerPod } from "../pods/runner-pod.ts";
@@ -89,7 +89,7 @@ async function checkWorkflow(term: Term, runner: V1Pod): Promise<string[]> {
   const { labels, annotations, spec, job }: WorkflowPlan = JSON.parse(text);
   const containers = [{ ...job, image: "job" }, ...spec.containers].map(withoutRequests);
   const initContainers = spec.initContainers?.map(withoutRequests);
-  const volumes = [{ name: "work", emptyDir: {} }, ...(spec.volumes ?? [])];
+  const volumes = [{ name: WORK_VOLUME, emptyDir: {} }, ...(spec.volumes ?? [])];
   const sample = { metadata: { labels, annotations }, spec: { ...spec, containers, initContainers, volumes } };
   return [...injections(sample, await dryRun(term, sample, "workflow"), "workflow"), ...(await checkResize(term))];
 }
