@@ -76,7 +76,10 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
     useCertificate();
     certified.resolve();
   });
-  await Promise.all([view.watch(context, nodeName, release.jobNamespace), certified.promise]);
+  await Promise.all([
+    view.watch(context, nodeName, { namespace: release.jobNamespace, anchor: names.anchor }),
+    certified.promise,
+  ]);
 
   function closed(): string | undefined {
     if (!view.node) return "is gone";

@@ -3,12 +3,12 @@ import { messageOf } from "../shared/errors.ts";
 import { tolerate } from "../shared/kube/client.ts";
 import { paths } from "../shared/kube/paths.ts";
 import type { Context } from "../shared/kube/watch.ts";
-import { LABEL } from "../shared/labels.ts";
+import { LABEL, PAUSE_ROLES } from "../shared/labels.ts";
 import { namesOf, type Release } from "../shared/release.ts";
 import { persist } from "../shared/retry.ts";
 import { childScope } from "../shared/scope.ts";
 import { pause, SECOND } from "../shared/time.ts";
-import { viewOf } from "./cluster/pod-view.ts";
+import { ANCHORED, viewOf } from "./cluster/pod-view.ts";
 import { Connections } from "./github/connections.ts";
 import { removeRunner } from "./github/runners.ts";
 import { LEDGER_KEY, type SetRecord, setsIn } from "./ledger.ts";
@@ -64,7 +64,7 @@ export async function drain(
   }
 
   async function ourPods() {
-    const pods = await kube.list<V1Pod>(podsPath, { labelSelector: `${LABEL.role} in (runner,scout)` });
+    const pods = await kube.list<V1Pod>(podsPath, { labelSelector: ANCHORED });
     return pods.filter(({ metadata }) => metadata?.ownerReferences?.[0]?.name === names.anchor).map(viewOf);
   }
 
@@ -103,7 +103,7 @@ export async function drain(
 
   const removePods = async (graceSeconds: number) => {
     const pods = await ourPods();
-    await kube.remove(`${podsPath}?labelSelector=${LABEL.role}%3Dscout`, 0);
+    await kube.remove(`${podsPath}?labelSelector=${LABEL.role} in (${PAUSE_ROLES.join()})`, 0);
     await kube.remove(`${podsPath}?labelSelector=${LABEL.berth}`, graceSeconds);
     if (pods.length > 0) throw new Error(`${pods.length} pods remain`);
   };

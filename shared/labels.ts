@@ -26,7 +26,10 @@ export const ANNOTATION = {
   hosts: "berth.dev/hosts",
 } as const;
 
-export type Role = "runner" | "workflow" | "step" | "scout";
+export type Role = "runner" | "workflow" | "step" | "scout" | "fence" | "usher";
+
+/** The coordinator's pods, which run nothing of a job. */
+export const PAUSE_ROLES: Role[] = ["scout", "fence", "usher"];
 
 export const CONTAINER = { runner: "runner", room: "room", job: "job", dind: "dind" } as const;
 

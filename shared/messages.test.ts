@@ -10,6 +10,7 @@ const advert = {
   attainable: {},
   free: {},
   reclaimable: {},
+  fillers: { room: {}, kinds: [] },
   load: { cpu: 0, memory: 0 },
   berths: { a: "idle" },
 };

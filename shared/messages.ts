@@ -19,6 +19,14 @@ const room = z.record(z.string().max(317), z.number());
 export const stageSchema = z.enum(["unregistered", "registered", "idle", "busy", "done", "stopped"]);
 export type Stage = z.infer<typeof stageSchema>;
 
+/** What the replacement of a filler would look like. */
+const fillerKindSchema = z.object({
+  namespace: z.string().max(63),
+  labels: z.record(z.string().max(317), z.string().max(63)),
+});
+export type FillerKind = z.infer<typeof fillerKindSchema>;
+export const MOST_FILLER_KINDS = 32;
+
 export const advertSchema = z.object({
   os: z.string().max(32),
   arch: z.string().max(32),
@@ -27,8 +35,10 @@ export const advertSchema = z.object({
   attainable: room,
   /** Allocatable less the requests of all pods that are bound. */
   free: room,
-  /** Held by pods of negative priority. */
+  /** Held by scouts, ushers and fillers. */
   reclaimable: room,
+  /** Other people's pods of negative priority, such as overprovisioning. */
+  fillers: z.object({ room, kinds: z.array(fillerKindSchema).max(MOST_FILLER_KINDS) }),
   /** Measured use of the whole node, from 0 to 1. */
   load: z.object({ cpu: z.number(), memory: z.number() }),
   /** Why the agent admits nothing. */

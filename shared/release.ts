@@ -31,7 +31,7 @@ export function namesOf({ name, namespace }: Pick<Release, "name" | "namespace">
     coordinatorAudience: "berth.dev/coordinator",
     agentAudience: "berth.dev/agent",
     berthClass: `${clusterWide}-berth`,
-    takeoverClass: `${clusterWide}-takeover`,
+    usherClass: `${clusterWide}-usher`,
     scoutClass: `${clusterWide}-scout`,
   };
 }

@@ -4,15 +4,7 @@ import { paths } from "../../shared/kube/paths.ts";
 import { type Context, watch, watchOne } from "../../shared/kube/watch.ts";
 import { LABEL } from "../../shared/labels.ts";
 import { isFinished } from "../../shared/pod-trouble.ts";
-import { podRoom, type Room } from "../../shared/room.ts";
-
-export interface Tenant {
-  room: Room;
-  /** Of negative priority: a scout, or a user's overprovisioning. */
-  yields: boolean;
-  /** Of a DaemonSet, or static. */
-  resident?: boolean;
-}
+import { type Ownership, type Tenant, tenantOf } from "./vacancy.ts";
 
 /** The agent's node, the room that its pods take, and our own pods on it whole. */
 export class NodeView extends EventEmitter<{ change: [] }> {
@@ -22,7 +14,7 @@ export class NodeView extends EventEmitter<{ change: [] }> {
   /** By name. */
   readonly pods = new Map<string, V1Pod>();
 
-  async watch(context: Context, name: string, jobNamespace: string): Promise<void> {
+  async watch(context: Context, name: string, own: Ownership): Promise<void> {
     this.setMaxListeners(0);
     await Promise.all([
       watchOne<V1Node>(context, paths.nodes, name, (node) => {
@@ -38,7 +30,7 @@ export class NodeView extends EventEmitter<{ change: [] }> {
         paths.allPods,
         { fieldSelector: `spec.nodeName=${name}` },
         {
-          put: (pod) => this.#put(pod, jobNamespace),
+          put: (pod) => this.#put(pod, own),
           drop: (key) => this.#drop(key),
         },
       ),
@@ -54,12 +46,11 @@ export class NodeView extends EventEmitter<{ change: [] }> {
     }
   }
 
-  #put(pod: V1Pod, jobNamespace: string): void {
-    const { uid = "", name = "", namespace, labels, ownerReferences } = pod.metadata ?? {};
-    const resident = ownerReferences?.some(({ kind }) => kind === "DaemonSet" || kind === "Node");
+  #put(pod: V1Pod, own: Ownership): void {
+    const { uid = "", name = "", namespace, labels } = pod.metadata ?? {};
     if (isFinished(pod)) this.tenants.delete(uid);
-    else this.tenants.set(uid, { room: podRoom(pod), yields: (pod.spec?.priority ?? 0) < 0, resident });
-    if (namespace === jobNamespace && labels?.[LABEL.berth]) {
+    else this.tenants.set(uid, tenantOf(pod, own));
+    if (namespace === own.namespace && labels?.[LABEL.berth]) {
       delete pod.metadata?.managedFields;
       this.pods.set(name, pod);
     }

@@ -1,10 +1,9 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { paths } from "../../shared/kube/paths.ts";
 import { watch } from "../../shared/kube/watch.ts";
-import { LABEL } from "../../shared/labels.ts";
 import type { Advert } from "../../shared/messages.ts";
-import { podRoom } from "../../shared/room.ts";
-import { type PodView, viewOf } from "../cluster/pod-view.ts";
+import { podRoom, type Room } from "../../shared/room.ts";
+import { ANCHORED, type PodView, viewOf } from "../cluster/pod-view.ts";
 import type { JobMessage } from "../github/wire.ts";
 import { jobRef } from "../pools/jobs.ts";
 import type { Term } from "../term.ts";
@@ -19,6 +18,8 @@ export interface Scout {
   /** Unset until our watch shows it. */
   pod?: PodView;
   landedAt?: number;
+  /** What it holds, once it has landed. */
+  room?: Room;
   leaving?: boolean;
 }
 
@@ -26,7 +27,10 @@ export interface Scout {
 export class Book {
   readonly berths = new Map<string, Berth>();
   readonly scouts = new Map<string, Scout>();
+  /** Fences and ushers. */
+  readonly aides = new Map<string, PodView>();
   readonly #term: Term;
+  #placeholderLeftAt = Number.NEGATIVE_INFINITY;
 
   constructor(term: Term) {
     this.#term = term;
@@ -37,13 +41,13 @@ export class Book {
     return watch<V1Pod>(
       this.#term,
       paths.pods(release.jobNamespace),
-      { labelSelector: `${LABEL.role} in (runner,scout)` },
+      { labelSelector: ANCHORED },
       {
         put: (pod) => this.#put(pod),
         drop: ({ name }) => {
           const berth = this.berths.get(name);
           if (berth) berth.goneAt = clock();
-          this.scouts.delete(name);
+          if (this.scouts.delete(name) || this.aides.delete(name)) this.#placeholderLeftAt = clock();
           this.#term.wake();
         },
       },
@@ -74,11 +78,10 @@ export class Book {
     return berth;
   }
 
-  /** Room that comes free goes to a waiting scout about as fast as to our lease. The next lease then takes it over. */
-  mayHaveLostToScout({ pod }: Berth): boolean {
-    return (
-      this.scouts.size > 0 && pod?.preempts === false && /Insufficient|Too many pods/.test(pod.trouble?.message ?? "")
-    );
+  /** Room that comes free goes to a waiting scout about as fast as to our lease. It is then cleared again. */
+  mayHaveLostToScout({ pod, madeAt }: Berth): boolean {
+    const hadRivals = this.scouts.size + this.aides.size > 0 || this.#placeholderLeftAt >= madeAt;
+    return hadRivals && /Insufficient|Too many pods/.test(pod?.trouble?.message ?? "");
   }
 
   #put(pod: V1Pod): void {
@@ -87,9 +90,11 @@ export class Book {
     const [view, now] = [viewOf(pod), clock()];
     const { name, set, pool, revision } = view;
     if (view.role === "scout") {
-      const scout = this.scouts.get(name) ?? { name, set, revision, madeAt: now };
-      this.scouts.set(name, { ...scout, pod: view, landedAt: view.bound ? (scout.landedAt ?? now) : undefined });
-    } else {
+      const scout: Scout = this.scouts.get(name) ?? { name, set, revision, madeAt: now };
+      const landing = view.bound ? { landedAt: scout.landedAt ?? now, room: podRoom(pod) } : undefined;
+      this.scouts.set(name, Object.assign(scout, { pod: view }, landing));
+    } else if (view.role !== "runner") this.aides.set(name, view);
+    else {
       const berth: Berth = this.berths.get(name) ?? {
         id: name,
         set,

@@ -1,5 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { ANNOTATION, CONTAINER, LABEL } from "../../shared/labels.ts";
+import { ANNOTATION, CONTAINER, LABEL, PAUSE_ROLES } from "../../shared/labels.ts";
 import { containerStatus, isFinished, podCondition, podTrouble, type Trouble } from "../../shared/pod-trouble.ts";
 import { programsOf } from "../../shared/supervision.ts";
 
@@ -13,7 +13,6 @@ export interface PodView {
   /** Where it is bound, or else where it is pinned. */
   node: string | undefined;
   bound: boolean;
-  preempts: boolean;
   revision: string;
   programs: string | undefined;
   protected: boolean;
@@ -24,6 +23,9 @@ export interface PodView {
   /** The runner's container has exited, or the pod has failed without it. */
   exit: { code: number | undefined; message: string } | undefined;
 }
+
+/** Selects the pods that the anchor owns. */
+export const ANCHORED = `${LABEL.role} in (runner,${PAUSE_ROLES.join()})`;
 
 export function viewOf(pod: V1Pod): PodView {
   const { name = "", uid = "", labels = {}, annotations = {}, deletionTimestamp } = pod.metadata ?? {};
@@ -37,7 +39,6 @@ export function viewOf(pod: V1Pod): PodView {
     set: labels[LABEL.set] ?? "",
     node: pod.spec?.nodeName ?? annotations[ANNOTATION.node],
     bound: Boolean(pod.spec?.nodeName),
-    preempts: pod.spec?.preemptionPolicy !== "Never",
     revision: annotations[ANNOTATION.revision] ?? "",
     programs: programsOf(pod),
     protected: labels[LABEL.busy] === "true",

@@ -30,7 +30,7 @@ export class Census {
 const HEAVY_LOAD = 0.9;
 const WARM_AFTER = 30 * SECOND;
 
-const roomOf = (berths: Berth[]): Room => berths.reduce<Room>((sum, { room }) => plus(sum, room), {});
+export const roomOf = (berths: { room: Room }[]): Room => berths.reduce<Room>((sum, { room }) => plus(sum, room), {});
 
 /** The nodes that are open for berths, less the leases that their agents have not counted yet. */
 export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now: number): Site[] {

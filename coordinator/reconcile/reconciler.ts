@@ -1,16 +1,19 @@
 import type { Values } from "../../shared/config/schema.ts";
+import { minus, shortOf } from "../../shared/room.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
 import { phaseOf } from "../berths/berth.ts";
 import type { Book } from "../berths/book.ts";
 import type { Keeper } from "../berths/keeper.ts";
 import { verdictOn } from "../berths/verdict.ts";
+import { Clearer, type Need } from "../clearing/clearer.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import { nodeToEmpty, type Occupancy } from "../placement/consolidate.ts";
 import { place, type Site } from "../placement/place.ts";
 import type { Pools } from "../pools/registry.ts";
+import type { PoolRuntime } from "../pools/runtime.ts";
 import type { ScoutKeeper } from "../scouts/keeper.ts";
 import type { Term } from "../term.ts";
-import { Census, noBerths, sitesOf } from "./census.ts";
+import { Census, noBerths, roomOf, sitesOf } from "./census.ts";
 import { assess, capacityOf, conclude, type Supply, surplusOf } from "./supply.ts";
 
 /** What a leader knows. */
@@ -37,7 +40,9 @@ export class Reconciler {
   readonly #world: World;
   readonly #keeper: Keeper;
   readonly #scouts: ScoutKeeper;
+  readonly #clearer: Clearer;
   readonly #startedAt: number;
+  #needs = new Map<string, Need>();
   #lastTurn = 0;
 
   constructor(term: Term, world: World, keeper: Keeper, scouts: ScoutKeeper) {
@@ -45,6 +50,7 @@ export class Reconciler {
     this.#world = world;
     this.#keeper = keeper;
     this.#scouts = scouts;
+    this.#clearer = new Clearer(term, world.book, scouts);
     this.#startedAt = term.clock();
   }
 
@@ -58,6 +64,7 @@ export class Reconciler {
     const turn = Math.floor(now / TURN);
     this.sites = sitesOf(fleet, this.census, pools.values.jobs.startsPerNode, now);
     this.#supply(pools.values, settled, turn, now);
+    this.#clearer.pass(this.#needs, now);
     if (settled) this.#keepScouts(now);
     if (settled && turn !== this.#lastTurn) this.#consolidate(turn, now);
     this.#lastTurn = turn;
@@ -86,7 +93,7 @@ export class Reconciler {
   }
 
   #supply(values: Values, settled: boolean, turn: number, now: number): void {
-    const { pools, fleet } = this.#world;
+    const { pools } = this.#world;
     const wanting = [...pools.active.values()].map((pool) => {
       const berths = this.census.bySet.get(pool.key) ?? noBerths();
       return { pool, berths, supply: assess(pool, berths, this.supplies.get(pool.key), now) };
@@ -101,17 +108,11 @@ export class Reconciler {
       return 1000 * busy.length + idle.length;
     };
     this.supplies = new Map();
+    this.#needs = new Map();
     for (const { pool, berths, supply: assessed } of wanting) {
       const supply = conclude(pool, assessed, placements.get(pool.key), settled, now);
       this.supplies.set(pool.key, supply);
-      for (const node of supply.placement?.nodes ?? []) {
-        const agent = fleet.agents.get(node);
-        if (!pool.shape || !agent) continue;
-        this.census.add(
-          this.#keeper.lease(pool, pool.shape, node, agent, this.census.uncounted(node, agent.advert)),
-          "starting",
-        );
-      }
+      supply.clearing = (supply.placement?.nodes ?? []).filter((node) => !this.#start(pool, node)).length;
       for (const berth of surplusOf(berths, supply, values.jobs.idleSeconds * SECOND, company, now)) {
         this.#keeper.retire(berth, "nothing needs it", now);
       }
@@ -120,25 +121,44 @@ export class Reconciler {
     }
   }
 
+  /** Leases a berth where the room is free. Otherwise notes that its room must be cleared, and returns false. */
+  #start(pool: PoolRuntime, node: string): boolean {
+    const [{ shape }, agent] = [pool, this.#world.fleet.agents.get(node)];
+    if (!shape || !agent) return false;
+    const { advert } = agent;
+    const pending = this.census.uncounted(node, advert);
+    const free = minus(advert.free, roomOf(pending));
+    const need = this.#needs.get(node);
+    if (!shortOf(shape.room, free)) {
+      this.census.add(this.#keeper.lease(pool, shape, node, agent, pending), "starting");
+      if (need) need.free = minus(free, shape.room);
+      return true;
+    }
+    const { reclaimable, fillers } = advert;
+    const berths = [...(need?.berths ?? []), { pool, shape }];
+    this.#needs.set(node, { free, reclaimable, fillers: fillers.room, kinds: fillers.kinds, berths });
+    return false;
+  }
+
   #keepScouts(now: number): void {
     const { pools, fleet, book } = this.#world;
     const bySet = Map.groupBy(book.scouts.values(), ({ set }) => set);
-    const takeovers = new Set<string>();
-    for (const [node, { starting }] of this.census.byNode)
-      if (starting.some(({ pod }) => !pod?.bound)) takeovers.add(node);
     // Scouts count against a quota too, and would keep out the very berths that they stand for.
-    const quotaIsFull = now - this.#keeper.quotaFullAt < MINUTE;
+    const standDown = now - this.#keeper.quotaFullAt < MINUTE || this.#clearer.scoutsStandDown(now);
+    const filling = new Set(this.#needs.keys());
+    for (const [node, { starting }] of this.census.byNode) if (starting.some(({ stage }) => !stage)) filling.add(node);
+    if (standDown) filling.clear();
     const hasAgent = (node: string) => fleet.agents.has(node);
     for (const set of new Set([...bySet.keys(), ...pools.active.keys()])) {
       const pool = pools.active.get(set);
       // Until GitHub has answered, the scouts of an earlier leader may still stand for jobs.
       if (pool && !pool.statistics) continue;
       const spare = pool && pool.config.maxRunners > 0 ? pool.warmth(now).spareRoom : 0;
-      const wanted = quotaIsFull ? 0 : (this.supplies.get(set)?.scouts?.count ?? 0) + spare;
+      const wanted = standDown ? 0 : (this.supplies.get(set)?.scouts?.count ?? 0) + spare;
       this.#scouts.keep(set, pool?.config.name ?? "", pool?.shape?.scout, bySet.get(set) ?? [], {
         now,
         wanted,
-        takeovers,
+        filling,
         hasAgent,
       });
     }

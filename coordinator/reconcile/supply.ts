@@ -15,6 +15,8 @@ export interface Supply {
   /** Unset while the pool cannot make berths. */
   claim?: Claim;
   placement?: Outcome;
+  /** Placed berths whose room is still being cleared. */
+  clearing?: number;
   surplusSince?: number;
   unplacedSince?: number;
   scouts?: Hold;

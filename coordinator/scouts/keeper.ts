@@ -37,7 +37,7 @@ export class ScoutKeeper {
     const { create, remove } = planScouts(scouts, { ...situation, revision });
     for (const scout of scouts)
       if (!scout.pod && now - (scout.createdAt ?? now) > 2 * MINUTE) this.#book.scouts.delete(scout.name);
-    for (const scout of remove) this.#remove(scout);
+    for (const scout of remove) this.remove(scout);
     if (situation.wanted === 0) this.#term.problems.clear({ topic: "Scouts", set });
     if (!template || !revision || now < (this.#pausedUntil.get(set) ?? 0)) return;
     for (let made = 0; made < create; made++) {
@@ -65,14 +65,12 @@ export class ScoutKeeper {
     }
   }
 
-  #remove(scout: Scout): void {
+  /** One that has landed goes ahead in the queue, since a berth may wait for its room. */
+  remove(scout: Scout): void {
     const { kube, release } = this.#term;
     scout.leaving = true;
     this.#queue
-      .add(() => kube.remove(paths.pods(release.jobNamespace, scout.name), 0))
-      .catch(() => {
-        const current = this.#book.scouts.get(scout.name);
-        if (current) setTimeout(() => delete current.leaving, SECOND).unref();
-      });
+      .add(() => kube.remove(paths.pods(release.jobNamespace, scout.name), 0), { priority: scout.pod?.bound ? 1 : 0 })
+      .catch(() => setTimeout(() => delete scout.leaving, SECOND).unref());
   }
 }

@@ -26,14 +26,14 @@ export interface ScoutSituation {
   now: number;
   wanted: number;
   revision: string | undefined;
-  /** Nodes where a berth waits to be bound: the scheduler is about to preempt the scouts there. */
-  takeovers: ReadonlySet<string>;
+  /** Nodes where berths are arriving: the scouts there stand for those, and leave as their room is cleared. */
+  filling: ReadonlySet<string>;
   hasAgent(node: string): boolean;
 }
 
 /** How many scouts to make, and which to remove, for one pool. */
 export function planScouts(scouts: readonly Scout[], situation: ScoutSituation): { create: number; remove: Scout[] } {
-  const { now, revision, takeovers } = situation;
+  const { now, revision, filling } = situation;
   const wanted = Math.min(situation.wanted, MOST_SCOUTS);
   const isSpoilt = ({ pod, landedAt = now, revision: own }: Scout) =>
     own !== revision ||
@@ -43,7 +43,7 @@ export function planScouts(scouts: readonly Scout[], situation: ScoutSituation):
   const { sound = [], spoilt = [] } = Object.groupBy(present, (scout) =>
     scout.pod && isSpoilt(scout) ? "spoilt" : "sound",
   );
-  const standing = sound.filter(({ pod }) => !takeovers.has(pod?.node ?? ""));
+  const standing = sound.filter(({ pod }) => !filling.has(pod?.node ?? ""));
   // Pending ones go first, the youngest before those for which a node may already be booting.
   const surplus = standing
     .filter(({ pod }) => pod)

@@ -106,6 +106,7 @@ export function explainWaits({
   };
   const coming = berths.starting.length + berths.idle.length;
   add("starting", coming, () => ["a runner is starting", problem ?? slowStart].filter(Boolean).join(": "));
+  add("starting", supply.clearing ?? 0, () => "there is room, and pods of negative priority are leaving it");
   add(
     "paced",
     placement?.paced ?? 0,

@@ -31,6 +31,7 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
       attainable: allocatable,
       free: own.reduce((free, { room }) => minus(free, room), allocatable),
       reclaimable: {},
+      fillers: { room: {}, kinds: [] },
       load: { cpu: 0.5, memory: 0.5 },
       berths: Object.fromEntries(own.map(({ id }) => [id, "busy"])),
     };

@@ -162,7 +162,7 @@ test("an agent can neither touch another node's pods, register its berths, nor r
     await expect(create(spec)).rejects.toThrow(denied);
   }
   await expect(create({ nodeName: mine.spec.nodeName, priorityClassName: "system-node-critical" })).rejects.toThrow(
-    /priority classes/,
+    /priority class for jobs/,
   );
   const token = {
     metadata: { name: "t", annotations: { "kubernetes.io/service-account.name": "berth-job" } },

@@ -32,11 +32,11 @@ spec:
           ? variables.target.spec.nodeName == variables.node
           : size(variables.terms) > 0 && variables.terms.all(term, term.?matchFields.orValue([]).exists(field,
               field.key == "metadata.name" && field.operator == "In" && field.values == [variables.node])))
-    - message: an agent's pods must use one of Berth's priority classes
+    - message: an agent's pods must use the priority class for jobs
       reason: Forbidden
       expression: >-
         variables.isSecret || request.operation != "CREATE" ||
-        object.spec.?priorityClassName.orValue("") in ["{{ $prefix }}-berth", "{{ $prefix }}-takeover"]
+        object.spec.?priorityClassName.orValue("") == "{{ $prefix }}-berth"
     - message: an agent may create only Secrets for a job's variables and registry logins
       reason: Forbidden
       expression: '!variables.isSecret || variables.target.type in ["Opaque", "kubernetes.io/dockerconfigjson"]'

@@ -8,9 +8,9 @@ preemptionPolicy: Never
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
-{{ include "berth.metadata" (list . (printf "%s-takeover" $prefix) "") }}
-description: Job pods for which scouts or overprovisioning pods hold the room.
-value: {{ int .Values.jobs.priority }}
+{{ include "berth.metadata" (list . (printf "%s-usher" $prefix) "") }}
+description: Ushers, which clear overprovisioning pods from a job's room. They can preempt only pods of negative priority.
+value: 0
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
