@@ -34,6 +34,8 @@ export interface AgentOptions {
   log: Logger;
 }
 
+/** All agents share one queue at the API server, and each connection costs both sides a handshake. */
+const CALLS_AT_ONCE = 4;
 const SAMPLE_EVERY = 10 * SECOND;
 const MEMORY_PRESSURE = 0.95;
 /** A change of leader takes less, and is not worth a line in every agent's log. */
@@ -44,7 +46,7 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
   const { release, nodeName, log } = options;
   const [names, view] = [namesOf(release), new NodeView()];
   const context: AgentContext = {
-    kube: new Kube(options.access, signal),
+    kube: new Kube(options.access, signal, { concurrency: CALLS_AT_ONCE }),
     log,
     signal,
     release,

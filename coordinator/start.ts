@@ -32,7 +32,7 @@ export async function startCoordinator(
   const { release, identity, access, log, clock, metrics } = options;
   const names = namesOf(release);
   const connect = (scope: AbortSignal) => ({
-    kube: new Kube(access, scope, (method, code) => metrics.countKubeCall(method, code)),
+    kube: new Kube(access, scope, { onCall: (method, code) => metrics.countKubeCall(method, code) }),
     log,
     signal: scope,
   });

@@ -42,3 +42,9 @@ export const BUSY_METADATA = {
   labels: { [LABEL.busy]: "true" },
   annotations: { [SAFE_TO_EVICT]: "false", "karpenter.sh/do-not-disrupt": "true" },
 } as const;
+
+/**
+ * Marks a runner pod busy. It also drops the record of field owners, which nothing reads here: that is a third of the
+ * pod in every later list, watch and write.
+ */
+export const BUSY_PATCH = { metadata: { ...BUSY_METADATA, managedFields: [{}] } };

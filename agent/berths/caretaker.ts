@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { Errands } from "../../shared/errands.ts";
 import { hasStatus, tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { BUSY_METADATA, CONTAINER, LABEL } from "../../shared/labels.ts";
+import { BUSY_PATCH, CONTAINER, LABEL } from "../../shared/labels.ts";
 import type { Stage } from "../../shared/messages.ts";
 import { containerStatus, isFinished } from "../../shared/pod-trouble.ts";
 import type { AgentContext } from "../context.ts";
@@ -56,7 +56,7 @@ export class Caretaker {
   #protect(name: string, { metadata }: V1Pod): void {
     if (this.#stageOf(name) !== "busy" || metadata?.labels?.[LABEL.busy]) return;
     this.#errands.run(`protect ${name}`, () =>
-      this.#context.kube.patch(this.#path(name), { metadata: BUSY_METADATA }).catch(tolerate(404)),
+      this.#context.kube.patch(this.#path(name), BUSY_PATCH).catch(tolerate(404)),
     );
   }
 

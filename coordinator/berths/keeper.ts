@@ -2,7 +2,7 @@ import { Errands } from "../../shared/errands.ts";
 import { messageOf } from "../../shared/errors.ts";
 import { tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { BUSY_METADATA, LABEL } from "../../shared/labels.ts";
+import { BUSY_PATCH, LABEL } from "../../shared/labels.ts";
 import { SECOND } from "../../shared/time.ts";
 import type { Agent } from "../cluster/fleet.ts";
 import type { Shape } from "../pools/preflight.ts";
@@ -88,8 +88,7 @@ export class Keeper {
         this.#book.berths.delete(berth.id);
         return;
       case "protect": {
-        const patch = () =>
-          this.#term.kube.patch(this.#podPath(berth), { metadata: BUSY_METADATA }).catch(tolerate(404));
+        const patch = () => this.#term.kube.patch(this.#podPath(berth), BUSY_PATCH).catch(tolerate(404));
         return this.#errands.run(`protect ${berth.id}`, patch);
       }
       case "retire":

@@ -1,3 +1,4 @@
+import { createSecureContext } from "node:tls";
 import PQueue from "p-queue";
 import pRetry from "p-retry";
 import { Agent, type Dispatcher } from "undici";
@@ -28,7 +29,14 @@ export function tolerate(...statuses: number[]): (error: unknown) => undefined {
 }
 
 const TIMEOUT = 10 * SECOND;
-const CONCURRENCY = 32;
+/** Under the 90 s after which the API server closes an idle connection. */
+const KEEP_ALIVE = 60 * SECOND;
+
+export interface KubeOptions {
+  /** Calls at once, and so connections besides those of streams. */
+  concurrency?: number;
+  onCall?: (method: string, status: number) => void;
+}
 
 interface Call {
   query?: Query;
@@ -44,14 +52,16 @@ export class Kube {
   readonly #access: KubeAccess;
   readonly #signal: AbortSignal;
   readonly #dispatcher: Dispatcher;
-  readonly #queue = new PQueue({ concurrency: CONCURRENCY });
-  readonly #onCall: ((method: string, status: number) => void) | undefined;
+  readonly #queue: PQueue;
+  readonly #onCall: KubeOptions["onCall"];
 
-  constructor(access: KubeAccess, signal: AbortSignal, onCall?: (method: string, status: number) => void) {
+  constructor(access: KubeAccess, signal: AbortSignal, { concurrency = 32, onCall }: KubeOptions = {}) {
     this.#access = access;
     this.#signal = signal;
     this.#onCall = onCall;
-    this.#dispatcher = new Agent({ connect: { ...access.tls, timeout: 5 * SECOND } as object, allowH2: false });
+    this.#queue = new PQueue({ concurrency });
+    const connect = { ...access.tls, secureContext: createSecureContext(access.tls), timeout: 5 * SECOND };
+    this.#dispatcher = new Agent({ connect: connect as object, allowH2: false, keepAliveTimeout: KEEP_ALIVE });
     onAbort(signal, () => this.#dispatcher.destroy());
   }
 
