@@ -24,6 +24,9 @@ export const FILE = {
   githubCa: "github-ca.crt",
 } as const;
 
+/** Shell that sets `$node` to the oldest Node of the runner whose home is `$0`. */
+export const FIND_NODE = 'for node in "$0"/externals/node2[0-9]/bin/node; do break; done';
+
 /** The supervisor's exit codes. Its termination message has the words. */
 export const EXIT = { done: 0, crashed: 1, stoppedBusy: 3, outdated: 7 } as const;
 

@@ -1,4 +1,5 @@
-import type { V1Container, V1PodSpec, V1ResourceRequirements } from "@kubernetes/client-node";
+import type { V1Container, V1Pod, V1PodSpec, V1ResourceRequirements } from "@kubernetes/client-node";
+import { ANNOTATION } from "./labels.ts";
 import { toQuantities, toRoom } from "./room.ts";
 
 /** The pool's say in a berth's workflow and step pods. It is kept on the runner pod, out of the job's reach. */
@@ -12,6 +13,12 @@ export interface WorkflowPlan {
   /** Set if the workspace is a directory on the node and not a claim. */
   kubeletRoot?: string;
   allow: { privileged: boolean; capabilities: string[]; hostPaths: string[] };
+}
+
+/** Only the runner pods of `kubernetes` pools have one. */
+export function planOf({ metadata }: V1Pod): WorkflowPlan | undefined {
+  const text = metadata?.annotations?.[ANNOTATION.workflow];
+  return text ? JSON.parse(text) : undefined;
 }
 
 export const WORK_VOLUME = "work";

@@ -1,7 +1,7 @@
 import type { V1Pod, V1Volume } from "@kubernetes/client-node";
 import { Refusal } from "../../shared/errors.ts";
-import { ANNOTATION, CONTAINER } from "../../shared/labels.ts";
-import { WORK_VOLUME, type WorkflowPlan } from "../../shared/workflow-plan.ts";
+import { CONTAINER } from "../../shared/labels.ts";
+import { planOf, WORK_VOLUME, type WorkflowPlan } from "../../shared/workflow-plan.ts";
 
 /** What a berth's other pods are built from. All of it comes from the runner pod and the node, none from the job. */
 export interface BerthFacts {
@@ -16,10 +16,9 @@ export interface BerthFacts {
 }
 
 export function factsOf(runner: V1Pod, nodeMemory: string): BerthFacts {
-  const { name: id = "", uid, annotations } = runner.metadata ?? {};
-  const text = annotations?.[ANNOTATION.workflow];
-  if (!text) throw new Refusal("this pool runs no containers; use a pool with mode: kubernetes");
-  const plan: WorkflowPlan = JSON.parse(text);
+  const { name: id = "", uid } = runner.metadata ?? {};
+  const plan = planOf(runner);
+  if (!plan) throw new Refusal("this pool runs no containers; use a pool with mode: kubernetes");
   const mounts = runner.spec?.containers.find(({ name }) => name === CONTAINER.runner)?.volumeMounts;
   // A directory on the node is the runner's own emptyDir, so the kubelet counts it and removes it, whatever we do.
   const source = plan.kubeletRoot

@@ -2,12 +2,19 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { Refusal } from "../../shared/errors.ts";
 import { SECOND } from "../../shared/time.ts";
 import type { Readiness } from "../pod-messages.ts";
+import type { Drafted } from "./container.ts";
 import type { BerthPods } from "./pods.ts";
 import { type Progress, progressOf } from "./progress.ts";
 import { SHARED_NETWORK, type WorkflowDraft } from "./workflow-pod.ts";
 
 /** Two services of one image may pass each other's health checks, until the one that lost the port exits. */
 const TWINS_SETTLE = 3 * SECOND;
+
+/** Services that name their ports have been checked already. */
+function mayClash(services: Drafted[]): boolean {
+  const byImage = Map.groupBy(services, ({ request }) => request.image.replace(/[:@][^/]*$/, ""));
+  return byImage.values().some((twins) => twins.length > 1 && twins.some(({ ports }) => ports.length === 0));
+}
 
 /** Waits until the workflow pod runs and its services are healthy. Throws a `Refusal` with the cause if they never will be. */
 export async function awaitReadiness(
@@ -39,8 +46,7 @@ export async function awaitReadiness(
       culprit: first.container.name,
     };
   }
-  const repositories = services.map(({ request }) => request.image.replace(/[:@][^/]*$/, ""));
-  if (progress.state === "ready" && new Set(repositories).size < repositories.length) {
+  if (progress.state === "ready" && mayClash(services)) {
     progress =
       (await pods.untilAtMost(
         TWINS_SETTLE,

@@ -3,7 +3,7 @@ import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { Refusal } from "../../shared/errors.ts";
 import { ANNOTATION, CONTAINER } from "../../shared/labels.ts";
 import { merge } from "../../shared/merge.ts";
-import { FILE, literal, programsOf } from "../../shared/supervision.ts";
+import { FILE, FIND_NODE, literal, programsOf } from "../../shared/supervision.ts";
 import type { Growth } from "../berths/handover.ts";
 import type { ContainerRequest, Prepared, WorkflowRequest } from "../pod-messages.ts";
 import type { BerthFacts } from "./berth.ts";
@@ -44,20 +44,15 @@ function forwarder({ runner, work, nodeMemory, plan }: BerthFacts, services: Dra
   const { image, imagePullPolicy, securityContext } =
     runner.spec?.containers.find(({ name }) => name === CONTAINER.runner) ?? {};
   const programs = programsOf(runner);
-  const start = 'for node in "$0"/node2[04]/bin/node; do exec "$node" "$@"; done';
+  const start = `${FIND_NODE}; exec "$node" "$@"`;
   const container: V1Container = {
     name: "ports",
     image,
     imagePullPolicy,
     securityContext,
-    command: [
-      "/bin/sh",
-      "-c",
-      start,
-      posix.join(work, "../externals"),
-      `/berth/${FILE.forwarder}`,
-      JSON.stringify(mappings),
-    ].map(literal),
+    command: ["/bin/sh", "-c", start, posix.dirname(work), `/berth/${FILE.forwarder}`, JSON.stringify(mappings)].map(
+      literal,
+    ),
     resources: { limits: { memory: nodeMemory, ...plan.job.resources?.limits } },
     volumeMounts: [{ name: "berth", mountPath: "/berth", readOnly: true }],
   };

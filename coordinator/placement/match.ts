@@ -44,14 +44,23 @@ function tolerates({ key, operator, value = "", effect }: V1Toleration, taint: V
   return operator === "Exists" || value === (taint.value ?? "");
 }
 
-/** Why the scheduler would keep such a pod off the node, as the end of "the node is ...". */
-export function mismatch({ nodeSelector, terms, tolerations = [] }: Constraints, node: NodeTraits): string | undefined {
+/** `words` is the end of "the node is ...". */
+export interface Mismatch {
+  kind: "platform" | "selector" | "taint";
+  words: string;
+}
+
+/** Why the scheduler would keep such a pod off the node. */
+export function mismatch({ nodeSelector, terms, tolerations }: Constraints, node: NodeTraits): Mismatch | undefined {
   for (const key in nodeSelector) {
-    if (node.labels[key] !== nodeSelector[key]) return `without the label ${key}=${nodeSelector[key]}`;
+    if (node.labels[key] === nodeSelector[key]) continue;
+    const isPlatform = key === "kubernetes.io/os" || key === "kubernetes.io/arch";
+    return { kind: isPlatform ? "platform" : "selector", words: `without the label ${key}=${nodeSelector[key]}` };
   }
-  if (terms && !terms.some((term) => satisfies(term, node))) return "outside the pool's node affinity";
+  if (terms && !terms.some((term) => satisfies(term, node)))
+    return { kind: "selector", words: "outside the pool's node affinity" };
   const taint = node.taints.find(
-    (each) => each.effect !== "PreferNoSchedule" && !tolerations.some((toleration) => tolerates(toleration, each)),
+    (each) => each.effect !== "PreferNoSchedule" && !tolerations?.some((toleration) => tolerates(toleration, each)),
   );
-  return taint && `tainted with ${taint.key}, which the pool does not tolerate`;
+  return taint && { kind: "taint", words: `tainted with ${taint.key}, which the pool does not tolerate` };
 }

@@ -170,7 +170,7 @@ test("taints and affinity follow the scheduler's rules", () => {
     matchExpressions: [{ key: "size", operator, values: [value] }],
   });
   expect(mismatch({ tolerations, terms: [term("Lt", "4"), term("Gt", "4")] }, node)).toBeUndefined();
-  expect(mismatch({ tolerations, terms: [{}] }, node)).toMatch(/affinity/);
+  expect(mismatch({ tolerations, terms: [{}] }, node)?.words).toMatch(/affinity/);
   expect(
     mismatch(
       {
@@ -180,6 +180,6 @@ test("taints and affinity follow the scheduler's rules", () => {
         ],
       },
       node,
-    ),
+    )?.words,
   ).toMatch(/tainted with k/);
 });

@@ -4,7 +4,7 @@ import { OFFICIAL_RUNNER_IMAGE, type Pool } from "../../shared/config/schema.ts"
 import { CONTAINER } from "../../shared/labels.ts";
 import { merge, type Part } from "../../shared/merge.ts";
 import { hostAndPort, PORT } from "../../shared/release.ts";
-import { FILE, literal, SUPERVISION_ENV, type Supervision } from "../../shared/supervision.ts";
+import { FILE, FIND_NODE, literal, SUPERVISION_ENV, type Supervision } from "../../shared/supervision.ts";
 import { WORK_VOLUME } from "../../shared/workflow-plan.ts";
 import { podDefaults, podIdentity, type Setting } from "./common.ts";
 import { dindLayer } from "./dind.ts";
@@ -17,7 +17,7 @@ const RUNNER_GROUP_ID = 1001;
 const SMALL_HEAP = ["--max-semi-space-size=1", "--single-threaded", "--v8-pool-size=1"];
 
 /** Node does not reap orphans, so a shell stays in front as PID 1 and passes SIGTERM on. */
-const INIT = `for node in "$0"/externals/node20/bin/node "$0"/externals/node24/bin/node; do [ -x "$node" ] && break; done
+const INIT = `${FIND_NODE}
 if [ ! -x "$node" ]; then
   echo "the image has no runner in $0; set the pool's runner.home" | tee /dev/termination-log; exit 1
 fi

@@ -7,7 +7,7 @@ import { paths } from "../../shared/kube/paths.ts";
 import { ANNOTATION } from "../../shared/labels.ts";
 import { merge } from "../../shared/merge.ts";
 import { podRoom, type Room } from "../../shared/room.ts";
-import { WORK_VOLUME, type WorkflowPlan, withoutRequests } from "../../shared/workflow-plan.ts";
+import { planOf, WORK_VOLUME, withoutRequests } from "../../shared/workflow-plan.ts";
 import type { Constraints } from "../placement/match.ts";
 import { publishPrograms } from "../pods/programs.ts";
 import { hasClaim, runnerPod } from "../pods/runner-pod.ts";
@@ -84,9 +84,9 @@ async function dryRun({ kube, release }: Term, pod: V1Pod, what: string): Promis
 }
 
 async function checkWorkflow(term: Term, runner: V1Pod): Promise<string[]> {
-  const text = runner.metadata?.annotations?.[ANNOTATION.workflow];
-  if (!text) return [];
-  const { labels, annotations, spec, job }: WorkflowPlan = JSON.parse(text);
+  const plan = planOf(runner);
+  if (!plan) return [];
+  const { labels, annotations, spec, job } = plan;
   const containers = [{ ...job, image: "job" }, ...spec.containers].map(withoutRequests);
   const initContainers = spec.initContainers?.map(withoutRequests);
   const volumes = [{ name: WORK_VOLUME, emptyDir: {} }, ...(spec.volumes ?? [])];

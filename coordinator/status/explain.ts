@@ -5,7 +5,7 @@ import type { Site } from "../placement/place.ts";
 import type { Shape } from "../pools/preflight.ts";
 import type { ByPhase } from "../reconcile/census.ts";
 import type { Supply } from "../reconcile/supply.ts";
-import type { NodeStatus, Wait } from "./status.ts";
+import type { NodeStatus, Obstacle, Wait } from "./status.ts";
 
 export interface Candidate {
   node: NodeTraits;
@@ -29,10 +29,12 @@ const resourceWord = (resource: string) => ({ cpu: "CPU", pods: "pod slots" })[r
 export function obstacle(
   { constraints, room }: Shape,
   { node, state, site, attainable }: Candidate,
-): string | undefined {
-  if (!site || !attainable) return STATE_WORDS[state];
+): { kind: Obstacle; words: string } | undefined {
+  if (!site || !attainable) return { kind: state, words: STATE_WORDS[state] };
   const short = shortOf(room, attainable);
-  return mismatch(constraints, node) ?? (short && `too small in ${resourceWord(short)}`);
+  return (
+    mismatch(constraints, node) ?? (short ? { kind: "size", words: `too small in ${resourceWord(short)}` } : undefined)
+  );
 }
 
 /** Such as "3 nodes are short of CPU, 1 is draining". */
@@ -46,17 +48,11 @@ export function tally(reasons: string[]): string {
     .join(", ");
 }
 
-function noRoom(
-  shape: Shape,
-  { claim, placement }: Supply,
-  candidates: Candidate[],
-  scouts: Scout[],
-  now: number,
-): string {
+function noRoom(shape: Shape, { supply: { claim, placement }, candidates, scouts, now }: WaitInput): string {
   const reasons = candidates.map((candidate) => {
     const { site } = candidate;
     const lasting = obstacle(shape, candidate);
-    if (lasting || !site) return lasting ?? "";
+    if (lasting || !site) return lasting?.words ?? "";
     if (claim?.avoid.has(site.name)) return "avoided after refusing this pool";
     const short = shortOf(shape.room, site.free, site.reclaimable);
     return short ? `short of ${resourceWord(short)}` : "kept for another pool";
@@ -85,17 +81,8 @@ export interface WaitInput {
 }
 
 /** Gives each waiting job of a pool one reason. */
-export function explainWaits({
-  now,
-  shape,
-  supply,
-  berths,
-  scouts,
-  candidates,
-  maxRunners,
-  problem,
-  slowStart,
-}: WaitInput): Wait[] {
+export function explainWaits(input: WaitInput): Wait[] {
+  const { shape, supply, berths, maxRunners, problem, slowStart } = input;
   const { demand, placement, claim } = supply;
   const waits: Wait[] = [];
   let left = demand.waiting;
@@ -112,7 +99,7 @@ export function explainWaits({
     placement?.paced ?? 0,
     () => "there is room, and earlier pods are starting there; jobs.startsPerNode sets the pace",
   );
-  add("no-room", placement?.unplaced.jobs ?? 0, () => (shape ? noRoom(shape, supply, candidates, scouts, now) : ""));
+  add("no-room", placement?.unplaced.jobs ?? 0, () => (shape ? noRoom(shape, input) : ""));
   add("failing", demand.forJobs - (claim?.wants.jobs ?? 0), () => problem ?? "the pool's pods are being checked");
   add("max-runners", left, () =>
     maxRunners === 0 ? "the pool is paused by maxRunners: 0" : `the pool is at maxRunners, ${maxRunners}`,

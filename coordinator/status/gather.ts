@@ -75,7 +75,7 @@ function poolStatus(
   const problem = problems.find(
     ({ topic }) => topic === "Pods" || topic === "Start" || topic === "Registration",
   )?.message;
-  const obstacles = shape ? candidates.map((candidate) => obstacle(shape, candidate)) : [];
+  const obstacles = shape ? candidates.flatMap((candidate) => obstacle(shape, candidate) ?? []) : [];
   const resizeProblem =
     mode === "kubernetes" && fleet.agents.values().find(({ advert }) => advert.resizeProblem)?.advert.resizeProblem;
   const waiting = supply?.demand.waiting ?? 0;
@@ -111,8 +111,9 @@ function poolStatus(
         })
       : [],
     fit: {
-      nodes: obstacles.filter((each) => !each).length,
-      others: tally(obstacles.filter((each) => each !== undefined)),
+      nodes: shape ? candidates.length - obstacles.length : 0,
+      others: tally(obstacles.map(({ words }) => words)),
+      obstacles: [...new Set(obstacles.map(({ kind }) => kind))],
     },
     notes: [...(shape?.notes ?? []), ...(resizeProblem ? [resizeProblem] : [])],
     github: {

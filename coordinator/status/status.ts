@@ -3,6 +3,7 @@ import type { Room } from "../../shared/room.ts";
 import type { Phase } from "../berths/berth.ts";
 import type { Outcome } from "../berths/outcome.ts";
 import type { Problem } from "../observe/problems.ts";
+import type { Mismatch } from "../placement/match.ts";
 
 /** What the leader tells people. Times are milliseconds since the epoch; rooms are in millicores and bytes. */
 export interface Status {
@@ -25,6 +26,8 @@ export interface Wait {
   message: string;
 }
 
+export type Obstacle = NodeStatus["state"] | Mismatch["kind"] | "size";
+
 export interface JobStatus {
   name: string;
   url: string;
@@ -41,7 +44,7 @@ export interface PoolStatus extends Pick<Pool, "name" | "mode" | "os" | "intake"
   scouts: number;
   waits: Wait[];
   /** The nodes that would hold one berth if they were empty, and why the others would not. */
-  fit: { nodes: number; others: string };
+  fit: { nodes: number; others: string; obstacles: Obstacle[] };
   notes: string[];
   github: {
     url: string;

@@ -6,6 +6,8 @@ import { hostAndPort } from "../release.ts";
 export interface KubeAccess {
   server: string;
   tls: ConnectionOptions;
+  /** The URL of an HTTP or SOCKS5 proxy. */
+  proxy?: string;
   /** Asked before each request, since tokens rotate. */
   authorization(): string | undefined;
 }

@@ -1,7 +1,7 @@
 import { createSecureContext } from "node:tls";
 import PQueue from "p-queue";
 import pRetry from "p-retry";
-import { Agent, type Dispatcher } from "undici";
+import { Agent, type Dispatcher, ProxyAgent } from "undici";
 import { onAbort } from "../scope.ts";
 import { SECOND, within } from "../time.ts";
 import type { KubeAccess } from "./access.ts";
@@ -61,7 +61,10 @@ export class Kube {
     this.#onCall = onCall;
     this.#queue = new PQueue({ concurrency });
     const connect = { ...access.tls, secureContext: createSecureContext(access.tls), timeout: 5 * SECOND };
-    this.#dispatcher = new Agent({ connect: connect as object, allowH2: false, keepAliveTimeout: KEEP_ALIVE });
+    const options = { allowH2: false, keepAliveTimeout: KEEP_ALIVE };
+    this.#dispatcher = access.proxy
+      ? new ProxyAgent({ ...options, uri: access.proxy, requestTls: connect as object })
+      : new Agent({ ...options, connect: connect as object });
     onAbort(signal, () => this.#dispatcher.destroy());
   }
 

@@ -5,9 +5,11 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { ROOT, run } from "../lab/admin.ts";
 import { burst } from "./burst.ts";
 import { cold } from "./cold.ts";
+import { containers } from "./containers.ts";
 import { crowded, NODE_CPU } from "./crowded.ts";
 import { failover } from "./failover.ts";
 import { footprint } from "./footprint.ts";
+import { operate } from "./operate.ts";
 import { ARC_PARTS } from "./peers/arc.ts";
 import { enterRealLab, type RealNodes } from "./real/lab.ts";
 import { BERTH, FLOOR, Recorder } from "./result.ts";
@@ -73,6 +75,15 @@ benchmark(
   ],
   { count: 1 },
 );
+benchmark(
+  containers,
+  "a job's services, and a docker:// step",
+  [count("--rounds <n>", "jobs for each side and figure", 3), hook("a prebuilt container hook; may be repeated")],
+  { count: 1 },
+);
+benchmark(operate, "an install until its first job, and the command", [count("--rounds <n>", "installs", 3), arc], {
+  count: 1,
+});
 benchmark(burst, "many jobs at once, on simulated nodes", [
   count("--jobs <n>", "queued at once", 500),
   count("--nodes <n>", "simulated nodes", 50),

@@ -12,7 +12,7 @@ import { peakRss, rss } from "./proc.ts";
 import { BERTH, type Recorder, say } from "./result.ts";
 import { type Cluster, clusterOf } from "./sim/cluster.ts";
 import { isReady, Stage } from "./sim/stage.ts";
-import { sum } from "./stats.ts";
+import { sum, timed } from "./stats.ts";
 
 const REGISTRATIONS = 1_000_000;
 const LAB_CONTROLLER_FLAGS = [
@@ -45,12 +45,6 @@ function parkBusyRunners({ kubelets, programs }: Stage): void {
     connected.get(pod.metadata.uid)?.abort();
     connected.delete(pod.metadata.uid);
   });
-}
-
-async function timed(work: () => Promise<unknown>): Promise<number> {
-  const begunAt = performance.now();
-  await work();
-  return performance.now() - begunAt;
 }
 
 /** The count and the total seconds of the coordinator's passes. */
@@ -107,8 +101,11 @@ async function measure(stage: Stage, cluster: Cluster, add: (name: string, unit:
   const after = await passes(stage);
   add("restingPass", "ms", ((after.seconds - before.seconds) * SECOND) / (after.count - before.count));
 
-  const page = async () => (await stage.fromCoordinator(PORT.status, "/status.json")).arrayBuffer();
-  for (let round = 0; round < 5; round++) add("status", "ms", await timed(page));
+  for (const [name, path] of Object.entries({ status: "/status.json", page: "/" })) {
+    const read = async () => (await stage.fromCoordinator(PORT.status, path)).arrayBuffer();
+    // The pause outlasts the coordinator's memory of its last answer.
+    for (let round = 0; round < 5; round++) add(name, "ms", await pause(SECOND).then(() => timed(read)));
+  }
   for (let round = 0; round < 3; round++) add("reload", "ms", await reloadMs(stage, berths - 1 - round));
 
   const restart = async () => {

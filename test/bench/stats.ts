@@ -25,3 +25,9 @@ export function* turns<T>(sides: T[], rounds: number): Generator<[side: T, round
     for (const index of sides.keys()) yield [sides[(index + round) % sides.length] as T, round];
   }
 }
+
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const begunAt = performance.now();
+  await work();
+  return performance.now() - begunAt;
+}

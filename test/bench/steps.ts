@@ -1,17 +1,13 @@
 // Container jobs on one real node. Every side has the same runner stand-in, which times each call of the hook.
 import { createHash } from "node:crypto";
-import { join } from "node:path";
-import { merge } from "../../shared/merge.ts";
 import { FILE } from "../../shared/supervision.ts";
 import { MINUTE } from "../../shared/time.ts";
 import type { Job, JobSpec } from "../lab/github/index.ts";
 import type { Real } from "../lab/real.ts";
 import { until } from "../lab/until.ts";
-import { checkSucceeded } from "./github.ts";
-import { WORK_CLAIM, withHook } from "./peers/hook.ts";
 import { nodeProcessIn, peakRss } from "./proc.ts";
-import { BARE, Bare, outOfPhase } from "./real/bare.ts";
-import { ended, installBerth, JOB_IMAGE, settle } from "./real/lab.ts";
+import { JOB_CONTAINER } from "./real/bare.ts";
+import { HookSides, hookMs } from "./real/hook-sides.ts";
 import { BERTH, FLOOR, type Recorder, say } from "./result.ts";
 import { sum, turns } from "./stats.ts";
 
@@ -24,24 +20,14 @@ interface Options {
 
 type Steps = NonNullable<JobSpec["steps"]>;
 
-const EMPTY_HOOK = join(import.meta.dirname, "real/empty-hook/index.js");
 const TRIVIAL = Array.from({ length: 10 }, (_, index) => ({ id: `step-${index}`, run: `echo step-${index}` }));
 /** With its line feed, 100 bytes. */
 const LINE = "0123456789".repeat(10).slice(1);
 
-const hookMs = (job: Job, id: string) => sum(job.step(id).hookCalls.map(({ ms }) => ms));
 const trivialMs = (job: Job) => TRIVIAL.map(({ id }) => hookMs(job, id));
 
 function checkPrinted(job: Job, id: string, line: string): void {
   if (!job.step(id).output.split("\n").includes(line)) throw new Error(`${id} did not print ${line}:\n${job.log}`);
-}
-
-function withWorkspace(hook: string): object {
-  return merge<any>(withHook(hook), {
-    automountServiceAccountToken: true,
-    volumes: [{ name: "work", ephemeral: { volumeClaimTemplate: { spec: WORK_CLAIM } } }],
-    containers: [{ name: "runner", volumeMounts: [{ name: "work", mountPath: "/home/runner/_work" }] }],
-  });
 }
 
 /** The supervisor's peak memory at the start of the step `before` and of the step `after`. */
@@ -55,20 +41,12 @@ async function supervisorPeaks(real: Real, job: Job): Promise<number[]> {
 }
 
 export async function steps(recorder: Recorder, { rounds, files, megabytes, hook }: Options): Promise<void> {
-  const real = await installBerth({ [BERTH]: { mode: "kubernetes" } });
-  const bare = await Bare.start(real);
-  const peers = Object.keys(hook);
-  const container = { image: JOB_IMAGE };
-  const rest = () => settle(real, [BARE, real.release.jobNamespace]).then(outOfPhase);
+  const sides = await HookSides.start(recorder, hook);
+  const { real, bare, peers } = sides;
+  const rest = () => sides.rest();
 
   async function play(side: string, steps: Steps, watch?: (job: Job) => Promise<void>): Promise<Job> {
-    await rest();
-    let job: Job;
-    if (side === BERTH) {
-      job = real.queue(BERTH, steps, { container });
-      await Promise.all([ended(job), watch?.(job)]);
-    } else ({ job } = await bare.job({ container, steps }, withWorkspace(hook[side] ?? EMPTY_HOOK)));
-    checkSucceeded(job);
+    const job = await sides.play(side, { steps }, watch);
     if (side !== FLOOR)
       for (const { id } of TRIVIAL) if (steps.some((step) => step.id === id)) checkPrinted(job, id, id);
     return job;
@@ -77,7 +55,10 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
   for (const [side] of turns([BERTH, FLOOR, ...peers], rounds)) {
     const job = await play(side, TRIVIAL);
     const [each, cleanup] = [trivialMs(job), hookMs(job, "Stop containers")];
-    const prepare = side === FLOOR ? await rest().then(() => bare.podStartMs()) : hookMs(job, "Initialize containers");
+    const prepare =
+      side === FLOOR
+        ? await rest().then(() => bare.podMs([JOB_CONTAINER], "ready"))
+        : hookMs(job, "Initialize containers");
     const whole = prepare + sum(each) + cleanup;
     recorder.add("job", "ms", side, whole);
     recorder.add("step", "ms", side, ...each);
@@ -85,17 +66,6 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
     recorder.add("cleanup", "ms", side, cleanup);
     if (side === FLOOR) recorder.add("stepWithManyFiles", "ms", side, ...each);
     say(`${side}: ${Math.round(whole)} ms`);
-  }
-
-  /** A peer that fails at a large input has no figure there. */
-  async function onEach(sides: string[], what: string, measure: (side: string) => Promise<void>): Promise<void> {
-    for (const side of sides) {
-      say(`${side}: ${what}`);
-      await measure(side).catch((error: Error) => {
-        if (!peers.includes(side)) throw error;
-        recorder.note(`${side} failed with ${what}: ${error.message.split("\n")[0]}`);
-      });
-    }
   }
 
   const print = { id: "print", run: `yes ${LINE} | head -c ${megabytes * 1e6}` };
@@ -107,7 +77,7 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
     recorder.add("outputSupervisorPeak", "MiB", BERTH, after as number);
     recorder.add("outputSupervisorPeak", "MiB", FLOOR, before as number);
   };
-  await onEach([BERTH, FLOOR, ...peers], `${megabytes} MB of output`, async (side) => {
+  await sides.onEach([BERTH, FLOOR, ...peers], `${megabytes} MB of output`, async (side) => {
     const around = [{ id: "before", run: "sleep 1" }, print, { id: "after", run: "sleep 1" }];
     // The floor is the same step in the runner's own container.
     const job =
@@ -122,7 +92,7 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
   });
 
   const fill = { id: "fill", run: `seq ${files} | xargs touch && ls | wc -l` };
-  await onEach([BERTH, ...peers], `${files} files`, async (side) => {
+  await sides.onEach([BERTH, ...peers], `${files} files`, async (side) => {
     const job = await play(side, [fill, ...TRIVIAL]);
     checkPrinted(job, fill.id, String(files));
     recorder.add("stepWithManyFiles", "ms", side, ...trivialMs(job));

@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { request } from "undici";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { ROOT, run } from "../lab/admin.ts";
+import { proxyTo } from "../lab/proxy.ts";
 import { BUSYBOX, RUNNER_IMAGE } from "../lab/release.ts";
 import { until } from "../lab/until.ts";
 import { expectSuccess, sized, useRelease } from "./support.ts";
@@ -57,6 +58,17 @@ test("imported values run a container job, and pass the doctor", async () => {
   const token = "test -s /var/run/secrets/kubernetes.io/serviceaccount/token";
   expectSuccess(await lab.real.job("build-arm", [token], { container: { image: BUSYBOX } }));
   expect(await berth("doctor")).toMatch(/ok +pool build-arm: a berth of .* fits \d+ node[^]* 0 failed/);
+});
+
+test("the command reaches the API server and the leader through a kubeconfig's proxy-url", async () => {
+  const { admin } = lab.real;
+  const { url, tunnels } = await proxyTo(admin.access.server);
+  const config = parse(readFileSync(admin.kubeconfig, "utf8"));
+  Object.assign(config.clusters[0].cluster, { server: "https://kubernetes.default.svc:6443", "proxy-url": url });
+  const file = join(admin.directory, "proxied.conf");
+  writeFileSync(file, JSON.stringify(config));
+  expect(await berth("--kubeconfig", file, "status")).toContain("build-arm");
+  expect([...tunnels]).toEqual(["kubernetes.default.svc:6443 "]);
 });
 
 test("a pool that is too large is found by status, why and doctor", async () => {

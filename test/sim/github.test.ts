@@ -1,12 +1,10 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { type AddressInfo, connect } from "node:net";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { renew, trustBundle } from "../../coordinator/pki/certificates.ts";
 import { PORT } from "../../shared/release.ts";
 import { NEVER } from "../lab/github/index.ts";
 import { LabRelease } from "../lab/release.ts";
 import { nodes } from "../lab/sim/index.ts";
+import { proxyTo } from "../lab/proxy.ts";
 import { until } from "../lab/until.ts";
 import { cpus, HOUR, idle, MINUTE, problem, quiet, running, simulate, skipUntil, succeed } from "./support.ts";
 
@@ -61,20 +59,7 @@ test("github.com and ghe.com are reached at their API hosts, through a proxy wit
     ["api.acme.ghe.com", "https://acme.ghe.com/acme"],
   ] as const) {
     const sim = await simulate({ nodes: nodes(1), github: { tls: certificates.leaves[host] } });
-    // It leads every tunnel to the stand-in, so no other host is ever contacted.
-    const tunnels = new Set<string>();
-    const proxy = createServer().on("connect", (request, near) => {
-      tunnels.add(`${request.url} ${atob(request.headers["proxy-authorization"]?.split(" ")[1] ?? "")}`);
-      const far = connect(Number(new URL(sim.github.url).port), "127.0.0.1", () =>
-        near.write("HTTP/1.1 200 OK\r\n\r\n"),
-      );
-      near
-        .on("error", () => far.destroy())
-        .pipe(far.on("error", () => near.destroy()))
-        .pipe(near);
-    });
-    await once(proxy.listen(0, "127.0.0.1"), "listening");
-    onTestFinished(() => void proxy.close());
+    const { url: proxyUrl, tunnels } = await proxyTo(sim.github.url);
     await sim.release.setSecret("login", { username: "me", password: "p@ss/word\n" });
     await sim.admin.apply({
       apiVersion: "v1",
@@ -85,7 +70,7 @@ test("github.com and ghe.com are reached at their API hosts, through a proxy wit
     await sim.install({
       github: { url },
       proxy: {
-        https: { url: `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`, credentialSecretRef: "login" },
+        https: { url: proxyUrl, credentialSecretRef: "login" },
       },
       pools: {
         trusting: { githubServerTLS: { certificateFrom: { configMapKeyRef: { name: "ca", key: "pem" } } } },

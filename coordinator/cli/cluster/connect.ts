@@ -51,7 +51,6 @@ export async function connect(flags: Flags): Promise<Cluster> {
     const lack = config.getCurrentContext() ? `no context ${config.getCurrentContext()}` : "no current context";
     throw new Error(`the kubeconfig has ${lack}; give --context (it has ${names.join(", ") || "none"})`);
   }
-  if (cluster.proxyUrl) throw new Error(`the cluster ${cluster.name} has a proxy-url, which this command cannot use`);
   let options = await authenticate(config);
   // After a failure the old token stays, and the API server says when that has expired.
   const refresh = () =>
@@ -63,6 +62,6 @@ export async function connect(flags: Flags): Promise<Cluster> {
   const { ca, cert, key, servername, rejectUnauthorized = true } = options;
   const tls = { ca, cert, key, servername, rejectUnauthorized };
   const { signal } = childScope();
-  const access = { server: cluster.server, tls, authorization: () => authorization(options) };
+  const access = { server: cluster.server, proxy: cluster.proxyUrl, tls, authorization: () => authorization(options) };
   return { config, kube: new Kube(access, signal), signal };
 }

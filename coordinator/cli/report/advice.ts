@@ -1,5 +1,5 @@
 import { LABEL } from "../../../shared/labels.ts";
-import type { FailureStatus, PoolStatus, Status, Wait } from "../../status/status.ts";
+import type { FailureStatus, Obstacle, PoolStatus, Status, Wait } from "../../status/status.ts";
 
 export const OPT_IN = `kubectl label node NODE ${LABEL.enabled}=true`;
 
@@ -8,19 +8,18 @@ const sizeKey = ({ name, mode }: PoolStatus) =>
 
 /** For a pool whose berth no node would hold even if it were empty. Each kind of obstacle has its own cure. */
 export function fitAdvice(pool: PoolStatus): string {
-  const cures: [RegExp, string][] = [
-    [/too small/, `lower ${sizeKey(pool)}, or add larger nodes`],
-    [/without the label kubernetes.io\/(os|arch)/, `add nodes of the pool's os and arch`],
-    [
-      /without the label (?!kubernetes.io\/(os|arch))|affinity/,
-      "match runner.template's nodeSelector and affinity to your nodes",
-    ],
-    [/tainted/, "add a toleration to runner.template"],
-    [/not opted in/, `opt nodes in: ${OPT_IN}`],
-    [/without an agent/, "run berth doctor to see why agents are missing"],
-    [/draining|not ready|pressure/, "bring nodes back into service"],
+  const cures: [Obstacle[], string][] = [
+    [["size"], `lower ${sizeKey(pool)}, or add larger nodes`],
+    [["platform"], "add nodes of the pool's os and arch"],
+    [["selector"], "match runner.template's nodeSelector and affinity to your nodes"],
+    [["taint"], "add a toleration to runner.template"],
+    [["not-opted-in"], `opt nodes in: ${OPT_IN}`],
+    [["no-agent"], "run berth doctor to see why agents are missing"],
+    [["draining", "not-ready", "closed"], "bring nodes back into service"],
   ];
-  const found = cures.filter(([sign]) => sign.test(pool.fit.others)).map(([, cure]) => cure);
+  const found = cures
+    .filter(([kinds]) => kinds.some((kind) => pool.fit.obstacles.includes(kind)))
+    .map(([, cure]) => cure);
   return found.join("; or ") || `add nodes with the label ${LABEL.enabled}=true`;
 }
 

@@ -13,7 +13,7 @@ const pool = (over = {}) => ({
   ...{ name: "big", mode: "plain", os: "linux", intake: "elastic", minRunners: 0, maxRunners: 10 },
   ...{ waiting: 0, starting: 0, idle: 0, busy: 0, leaving: 0, scouts: 0, waits: [], notes: [], queue: [] },
   room: { cpu: 2000, memory: 2 ** 30, pods: 1 },
-  fit: { nodes: 1, others: "" },
+  fit: { nodes: 1, others: "", obstacles: [] },
   github: { url: "https://github.com/acme", healthy: true, capacity: 10, assigned: 0 },
   ...over,
 });
@@ -52,7 +52,7 @@ test("of many nodes, status shows those in trouble first, and all on request", (
 
 test("why follows a run from any of its addresses to the pool's reason", () => {
   const waits = [{ reason: "no-room", jobs: 1, message: "needs 2 CPU: 1 node is too small in CPU" }];
-  const fit = { nodes: 0, others: "1 node is too small in CPU" };
+  const fit = { nodes: 0, others: "1 node is too small in CPU", obstacles: ["size"] };
   const state = status({ pools: [pool({ waiting: 1, waits, fit, queue: [{ name: "build", url: RUN }] })] });
   for (const subject of ["BIG", RUN, `${RUN}/job/7?pr=1`, "github.com/Acme/shop/actions/runs/12/attempts/2"]) {
     expect(answer(state, subject)).toMatch(/too small in CPU\n {2}change: lower pools.big.runner.resources/);
@@ -80,7 +80,10 @@ const complaints = (over) => doctor(over).filter((line) => !line.startsWith("ok"
 
 test("having no node fails the doctor, unless an autoscaler may add one", () => {
   expect(complaints({})).toEqual([]);
-  const empty = status({ nodes: [node({ state: "not-opted-in" })], pools: [pool({ fit: { nodes: 0, others: "" } })] });
+  const empty = status({
+    nodes: [node({ state: "not-opted-in" })],
+    pools: [pool({ fit: { nodes: 0, others: "", obstacles: [] } })],
+  });
   expect(complaints({ status: empty }).join("\n")).toMatch(/^fail nodes: .*\nfail pool big: .*fits no node/);
   expect(complaints({ status: empty, autoscaled: true }).join("\n")).toMatch(/^warn nodes: .*\nwarn pool big/);
 });

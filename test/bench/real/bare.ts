@@ -18,11 +18,13 @@ import { ended, JOB_IMAGE } from "./lab.ts";
 /** The namespace, the scale set, and a service account that may do anything in that namespace. */
 export const BARE = "bare";
 
+export const JOB_CONTAINER = { name: "job", image: JOB_IMAGE, command: ["tail", "-f", "/dev/null"] };
+
 export class Bare {
   readonly #real: Real;
   readonly #github: Connection;
   readonly #set: number;
-  readonly #runningAt = new Map<string, number>();
+  readonly #reachedAt = new Map<string, number>();
   #made = 0;
 
   private constructor(real: Real, github: Connection, set: number) {
@@ -64,8 +66,11 @@ export class Bare {
     })();
     const bare = new Bare(real, github, id);
     const put = ({ metadata, status }: any) => {
-      if (status.phase === "Running" && !bare.#runningAt.has(metadata.name)) {
-        bare.#runningAt.set(metadata.name, performance.now());
+      const hasEnded = status.containerStatuses?.every(({ state }: any) => state.terminated);
+      const isReady = status.conditions?.some(({ type, status }: any) => type === "Ready" && status === "True");
+      for (const mark of [isReady && "ready", hasEnded && "ended"]) {
+        const key = `${metadata.name} ${mark}`;
+        if (mark && !bare.#reachedAt.has(key)) bare.#reachedAt.set(key, performance.now());
       }
     };
     await watch({ kube: admin.kube, log: createLogger("silent"), signal }, paths.pods(BARE), {}, { put, drop() {} });
@@ -85,14 +90,13 @@ export class Bare {
     return { job, begunAt };
   }
 
-  /** From the creation of a pod that names its node, as a workflow pod does, until it is reported as running. */
-  async podStartMs(): Promise<number> {
+  /** From the creation of a pod that names its node, as a workflow pod does, until it is reported as ready or ended. */
+  async podMs(containers: object[], mark: "ready" | "ended"): Promise<number> {
     const [name, begunAt] = [`pod-${this.#made++}`, performance.now()];
-    const containers = [{ name: "job", image: JOB_IMAGE, command: ["tail", "-f", "/dev/null"] }];
     await this.#create(name, { nodeName: "n1", containers });
-    const runningAt = await until("the bare pod runs", () => this.#runningAt.get(name), MINUTE);
+    const reachedAt = await until(`the bare pod is ${mark}`, () => this.#reachedAt.get(`${name} ${mark}`), MINUTE);
     await this.#clear();
-    return runningAt - begunAt;
+    return reachedAt - begunAt;
   }
 
   #create(name: string, spec: object): Promise<unknown> {
