@@ -53,12 +53,8 @@ export async function lead(
     certificate = pair;
     listener?.useCertificate(pair);
   };
-  const [ledger] = await Promise.all([
-    Ledger.open(term),
-    fleet.watch(),
-    book.watch(),
-    keepCertificates(term, onCertificate),
-  ]);
+  const listed = Promise.all([fleet.watch(), book.watch()]);
+  const [ledger] = await Promise.all([Ledger.open(term), keepCertificates(term, onCertificate)]);
 
   const references = watchReferences(term, release.namespace, () => pools.nudge());
   const connections = new Connections(references, {
@@ -96,6 +92,12 @@ export async function lead(
     if (outcome.kind === "failed-to-start") pool.failed(clock(), berth.madeAt, outcome.message, berth.node);
   }
 
+  // Agents connect while a large cluster is still being listed. No pool runs yet, so nothing is registered.
+  listener = await listenForLinks(listen.link, agentHost(term, fleet, book, registrar), signal);
+  if (certificate) listener.useCertificate(certificate);
+  await listed;
+  for (const [node, { advert }] of fleet.agents) book.noteStages(node, advert.berths);
+
   await followConfig(term, ledger, (values) => {
     pools.values = values;
     log.level = values.logLevel;
@@ -107,8 +109,6 @@ export async function lead(
   startLoop(() => reruns.pass(), SECOND, log, signal);
 
   const status = sparingly(() => gatherStatus({ ...world, term, ledger, reconciler, chores, history }));
-  listener = await listenForLinks(listen.link, agentHost(term, fleet, book, registrar), signal);
-  if (certificate) listener.useCertificate(certificate);
   await serveHttp(statusRoutes(status), listen.status, signal);
   return status;
 }

@@ -5,7 +5,15 @@ import { mismatch } from "./match.ts";
 import { type Claim, place, type Site } from "./place.ts";
 
 const site = (name: string, free: number, more: Partial<Site> = {}): Site => ({
-  ...{ name, labels: {}, taints: [], allocatable: { cpu: 8 }, free: { cpu: free }, reclaimable: {}, passing: {} },
+  ...{
+    name,
+    labels: {},
+    taints: [],
+    allocatable: { cpu: 8 },
+    free: { cpu: free },
+    reclaimable: {},
+    passing: () => ({}),
+  },
   ...{ starts: 100, lastResort: false, ...more },
 });
 const claim = (key: string, cpu: number, jobs: number, more: Partial<Claim> = {}): Claim => ({
@@ -26,7 +34,7 @@ const anySites = fc
     fc.record({
       free: room(-2, 16),
       reclaimable: room(0, 4),
-      passing: room(0, 8),
+      passing: room(0, 8).map((held) => () => held),
       os,
       zone,
       tainted: fc.boolean(),
@@ -131,7 +139,11 @@ test("pools share by weight, and jobs come before any pool's warm runners", () =
 });
 
 test("a starving pool keeps smaller berths off the one node that is closest to fitting it", () => {
-  const sites = [site("near", 3, { passing: { cpu: 5 } }), site("far", 1, { passing: { cpu: 7 } }), site("never", 3)];
+  const sites = [
+    site("near", 3, { passing: () => ({ cpu: 5 }) }),
+    site("far", 1, { passing: () => ({ cpu: 7 }) }),
+    site("never", 3),
+  ];
   const outcomes = place(sites, [claim("small", 1, 9, { held: 12 }), claim("large", 4, 1, { starving: true })], 0);
   expect(outcomes.get("large")?.reserved).toBe("near");
   expect(outcomes.get("small")?.nodes).toEqual(["far", "never", "never", "never"]);

@@ -6,8 +6,8 @@ export interface Site extends NodeTraits {
   allocatable: Room;
   free: Room;
   reclaimable: Room;
-  /** Held by our berths that will end by themselves. */
-  passing: Room;
+  /** Held by our berths that will end by themselves. Few passes need it. */
+  passing(): Room;
   /** How many more runner pods may start there now. */
   starts: number;
   /** Under heavy load, or being emptied: used only when no other node has room. */
@@ -69,8 +69,11 @@ class Seeker {
   left = 0;
   readonly #sites: Site[];
   readonly #cursors = TESTS.map(() => 0);
+  /** For each test, the first node that may pass it. Pools of one size share these, and so their walk past full nodes. */
+  readonly #fronts: number[];
 
-  constructor(claim: Claim, sites: Site[], total: Room) {
+  constructor(claim: Claim, sites: Site[], total: Room, fronts: number[]) {
+    this.#fronts = fronts;
     this.claim = claim;
     this.step = dominantShare(claim.room, total) / claim.weight;
     this.held = claim.held;
@@ -83,9 +86,12 @@ class Seeker {
 
   next(): Site | undefined {
     for (const [index, test] of TESTS.entries()) {
-      for (let at = this.#cursors[index] ?? 0; at < this.#sites.length; this.#cursors[index] = ++at) {
+      const from = Math.max(this.#cursors[index] ?? 0, this.#fronts[index] ?? 0);
+      for (let at = from; at < this.#sites.length; this.#cursors[index] = ++at) {
         const site = this.#sites[at] as Site;
-        if (test(site, this.claim.room) && this.#suits(site)) return site;
+        if (!test(site, this.claim.room)) {
+          if (this.#fronts[index] === at) this.#fronts[index] = at + 1;
+        } else if (this.#suits(site)) return site;
       }
     }
     return undefined;
@@ -97,7 +103,7 @@ class Seeker {
     let best: { site: Site; lack: number } | undefined;
     for (const site of this.#sites) {
       const available = plus(site.free, site.reclaimable);
-      if (shortOf(room, available, site.passing) || !this.#suits(site)) continue;
+      if (!this.#suits(site) || shortOf(room, available, site.passing())) continue;
       const lack = dominantShare(minus(room, available), room);
       if (!best || lack < best.lack || (lack === best.lack && site.name === this.claim.reserved)) best = { site, lack };
     }
@@ -135,7 +141,8 @@ export function place(open: readonly Site[], claims: readonly Claim[], turn: num
     .map((site) => ({ ...site, rank: emptiness(site) + Number(site.lastResort) }))
     .sort((a, b) => a.rank - b.rank || (a.name < b.name ? -1 : 1));
   const total = sites.reduce<Room>((sum, site) => plus(sum, site.allocatable), {});
-  const seekers = claims.map((claim) => new Seeker(claim, sites, total));
+  const fronts = new Map(claims.map(({ room }) => [JSON.stringify(room), TESTS.map(() => 0)]));
+  const seekers = claims.map((claim) => new Seeker(claim, sites, total, fronts.get(JSON.stringify(claim.room)) ?? []));
   for (const purpose of PURPOSES) {
     let waiting = seekers.filter(({ claim }) => claim.wants[purpose] > 0);
     for (const seeker of waiting) seeker.left = seeker.claim.wants[purpose];

@@ -9,16 +9,20 @@ export type ByPhase = Record<Phase, Berth[]>;
 
 export const noBerths = (): ByPhase => ({ starting: [], idle: [], busy: [], leaving: [], ended: [] });
 
+function groupIn(groups: Map<string, ByPhase>, key: string): ByPhase {
+  let group = groups.get(key);
+  if (!group) groups.set(key, (group = noBerths()));
+  return group;
+}
+
 /** The berths of one pass, by scale set and by node. */
 export class Census {
   readonly bySet = new Map<string, ByPhase>();
   readonly byNode = new Map<string, ByPhase>();
 
   add(berth: Berth, phase: Phase): void {
-    if (!this.bySet.has(berth.set)) this.bySet.set(berth.set, noBerths());
-    if (!this.byNode.has(berth.node)) this.byNode.set(berth.node, noBerths());
-    this.bySet.get(berth.set)?.[phase].push(berth);
-    this.byNode.get(berth.node)?.[phase].push(berth);
+    groupIn(this.bySet, berth.set)[phase].push(berth);
+    groupIn(this.byNode, berth.node)[phase].push(berth);
   }
 
   /** The leases on a node that its agent's free room does not reflect yet. */
@@ -32,18 +36,22 @@ const WARM_AFTER = 30 * SECOND;
 
 export const roomOf = (berths: { room: Room }[]): Room => berths.reduce<Room>((sum, { room }) => plus(sum, room), {});
 
+function passingRoom({ starting, idle, busy, leaving, ended }: ByPhase, advert: Advert, now: number): Room {
+  // A berth passes through both of these for a moment, in which its node must not look taken for good.
+  const brief = [
+    ...idle.filter(({ stageAt }) => now - stageAt < WARM_AFTER),
+    ...ended.filter(({ id }) => id in advert.berths),
+  ];
+  return roomOf([...starting, ...busy, ...leaving, ...brief]);
+}
+
 /** The nodes that are open for berths, less the leases that their agents have not counted yet. */
 export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now: number): Site[] {
   const sites: Site[] = [];
   for (const [name, { advert }] of fleet.agents) {
     const node = fleet.nodes.get(name);
     if (!node || node.closure || advert.closed || node.labels["kubernetes.io/os"] !== advert.os) continue;
-    const { starting, idle, busy, leaving, ended } = census.byNode.get(name) ?? noBerths();
-    // A berth passes through both of these for a moment, in which its node must not look taken for good.
-    const brief = [
-      ...idle.filter(({ stageAt }) => now - stageAt < WARM_AFTER),
-      ...ended.filter(({ id }) => id in advert.berths),
-    ];
+    const berths = census.byNode.get(name) ?? noBerths();
     sites.push({
       name,
       labels: node.labels,
@@ -51,8 +59,8 @@ export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now
       allocatable: advert.allocatable,
       free: minus(advert.free, roomOf(census.uncounted(name, advert))),
       reclaimable: advert.reclaimable,
-      passing: roomOf([...starting, ...busy, ...leaving, ...brief]),
-      starts: now < (node.pausedUntil ?? 0) ? 0 : startsPerNode - starting.filter(({ stage }) => !stage).length,
+      passing: () => passingRoom(berths, advert, now),
+      starts: now < (node.pausedUntil ?? 0) ? 0 : startsPerNode - berths.starting.filter(({ stage }) => !stage).length,
       lastResort: now < node.emptyingUntil || Math.max(advert.load.cpu, advert.load.memory) > HEAVY_LOAD,
     });
   }

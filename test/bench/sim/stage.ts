@@ -84,12 +84,12 @@ export class Stage {
     return fetch(`http://${host}:${port}${path}`, { headers: { connection: "close" } });
   }
 
-  /** Status is dear in a large cluster, so each question is followed by a pause of thrice its length. */
+  /** Status is dear in a large cluster, so each question is followed by a pause of thrice its length, up to a limit. */
   async untilStatus(what: string, holds: (status: Status) => boolean): Promise<void> {
     const ask = async () => {
       const begunAt = performance.now();
       if (holds((await (await this.fromCoordinator(PORT.status, "/status.json")).json()) as Status)) return true;
-      await pause(3 * (performance.now() - begunAt));
+      await pause(Math.min(250, 3 * (performance.now() - begunAt)));
       return false;
     };
     await until(what, ask, 10 * MINUTE);
