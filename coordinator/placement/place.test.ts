@@ -78,9 +78,9 @@ test("placement never overbooks a node or breaks OS, selector, taint or pace, an
           constraints: { nodeSelector: { os: pool.os }, terms, tolerations },
         });
       });
-      const before = structuredClone(sites);
+      const before = JSON.stringify(sites);
       const outcomes = [...place(sites, claims, turn).values()];
-      expect(sites).toEqual(before);
+      expect(JSON.stringify(sites)).toBe(before);
       const allowed = (index: number, { name, labels, taints }: Site) =>
         labels.os === pools[index].os &&
         labels.zone !== pools[index].notIn &&
