@@ -19,6 +19,7 @@ import { Events } from "./observe/events.ts";
 import { History } from "./observe/history.ts";
 import { Problems } from "./observe/problems.ts";
 import { keepCertificates } from "./pki/keeper.ts";
+import { programPublisher } from "./pods/programs.ts";
 import { Pools } from "./pools/registry.ts";
 import type { PoolRuntime } from "./pools/runtime.ts";
 import { Chores } from "./reconcile/chores.ts";
@@ -62,7 +63,8 @@ export async function lead(
     signal,
     onCall: (call, outcome) => metrics.countGitHubCall(call, outcome),
   });
-  const pools: Pools = new Pools({ term, ledger, connections, references, programs, onMessages });
+  const publishPrograms = programPublisher(term, programs);
+  const pools: Pools = new Pools({ term, ledger, connections, references, publishPrograms, onMessages });
   const reruns = new Reruns(term, ledger, pools);
   const registrar = new Registrar(term, book, pools, ledger, connections);
   const world = { fleet, book, pools };

@@ -9,7 +9,6 @@ import { merge } from "../../shared/merge.ts";
 import { podRoom, type Room } from "../../shared/room.ts";
 import { planOf, WORK_VOLUME, withoutRequests } from "../../shared/workflow-plan.ts";
 import type { Constraints } from "../placement/match.ts";
-import { publishPrograms } from "../pods/programs.ts";
 import { hasClaim, runnerPod } from "../pods/runner-pod.ts";
 import { scoutPod } from "../pods/scout-pod.ts";
 import type { Term } from "../term.ts";
@@ -95,16 +94,9 @@ async function checkWorkflow(term: Term, runner: V1Pod): Promise<string[]> {
 }
 
 /** Builds a pool's pods and tries them on the API server. Throws a `Refusal` if they cannot run. */
-export async function preflight(
-  term: Term,
-  pool: Pool,
-  set: string,
-  values: Values,
-  files: Record<string, string>,
-): Promise<Shape> {
+export async function preflight(term: Term, pool: Pool, set: string, values: Values, programs: string): Promise<Shape> {
   const service = await term.kube.get<V1Service>(paths.services(term.release.namespace, term.names.agentService));
   const setting = { names: term.names, set, agentIp: service.spec?.clusterIP ?? "" };
-  const programs = await publishPrograms(term, files);
   const built = runnerPod(pool, setting, programs);
   const storageNotes = await checkStorage(term, pool);
   const admitted = await dryRun(term, built, "runner");

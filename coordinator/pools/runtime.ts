@@ -1,12 +1,12 @@
 import type { Pool, Values } from "../../shared/config/schema.ts";
 import { messageOf, Refusal } from "../../shared/errors.ts";
 import { childScope } from "../../shared/scope.ts";
-import { FILE } from "../../shared/supervision.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
 import type { Connection } from "../github/connection.ts";
 import { type Connections, githubCa, type References } from "../github/connections.ts";
 import type { JobMessage, Statistics } from "../github/wire.ts";
 import type { Ledger } from "../ledger.ts";
+import type { Publisher } from "../pods/programs.ts";
 import type { Term } from "../term.ts";
 import { Backoff } from "./backoff.ts";
 import { Listener } from "./listener.ts";
@@ -19,7 +19,7 @@ export interface PoolServices {
   ledger: Ledger;
   connections: Connections;
   references: References;
-  programs: Record<string, string>;
+  publishPrograms: Publisher;
   onMessages(pool: PoolRuntime, messages: JobMessage[]): void;
 }
 
@@ -152,14 +152,11 @@ export class PoolRuntime {
   }
 
   async #check(): Promise<void> {
-    const { term, references, programs } = this.#services;
+    const { term, references, publishPrograms } = this.#services;
     const subject = { topic: "Pods", pool: this.config.name, set: this.key } as const;
     try {
-      const ca = await githubCa(references, this.config);
-      const shape = await preflight(term, this.config, this.key, this.#values, {
-        ...programs,
-        ...(ca && { [FILE.githubCa]: ca }),
-      });
+      const programs = await publishPrograms(await githubCa(references, this.config));
+      const shape = await preflight(term, this.config, this.key, this.#values, programs);
       if (shape.revision !== this.shape?.revision) {
         this.#forgive();
         this.nodeBackoffs.clear();

@@ -29,8 +29,8 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
-            {{- /* glibc otherwise keeps the largest buffers that it has seen, between those of long-lived connections. */}}
-            - { name: MALLOC_MMAP_THRESHOLD_, value: "65536" }
+            {{- /* glibc otherwise keeps freed TLS buffers, which lie between those of the agents' long-lived links. */}}
+            - { name: MALLOC_MMAP_THRESHOLD_, value: "8192" }
             - { name: MALLOC_ARENA_MAX, value: "2" }
           resources: {{ .Values.coordinator.resources | default (dict "requests" (dict "cpu" "50m" "memory" "256Mi")) | toJson }}
           {{- include "berth.serving" . | nindent 10 }}
