@@ -1,4 +1,5 @@
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
+import { containersOf } from "./containers.ts";
 
 export interface Trouble {
   /**
@@ -26,7 +27,7 @@ export function podCondition({ status }: V1Pod, type: string) {
 }
 
 function containerTrouble(pod: V1Pod, { name, state }: V1ContainerStatus, init: boolean): Trouble | undefined {
-  const spec = [...(pod.spec?.initContainers ?? []), ...(pod.spec?.containers ?? [])].find((c) => c.name === name);
+  const spec = containersOf(pod.spec).find((c) => c.name === name);
   const { reason = "", message = "" } = state?.waiting ?? state?.terminated ?? {};
   if (IMAGE_REASONS.test(reason)) {
     return { kind: "image", message: `the image ${spec?.image} cannot be pulled (${reason}): ${message}` };

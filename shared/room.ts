@@ -21,6 +21,7 @@ function combine(a: Room, b: Room, operation: (x: number, y: number) => number):
 
 export const plus = (a: Room, b: Room): Room => combine(a, b, (x, y) => x + y);
 export const minus = (a: Room, b: Room): Room => combine(a, b, (x, y) => x - y);
+export const total = (rooms: Room[]): Room => rooms.reduce(plus, {});
 const larger = (a: Room, b: Room): Room => combine(a, b, Math.max);
 
 /** The first resource of `need` that `room` and `extra` together do not cover. */

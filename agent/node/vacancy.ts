@@ -15,6 +15,8 @@ export interface Tenant {
 
 export type Vacancy = Pick<Advert, "allocatable" | "attainable" | "free" | "reclaimable" | "fillers">;
 
+/** A job had better ask for a new node than wait longer for a pod to leave. */
+const LONGEST_FILLER_GRACE_SECONDS = 120;
 const PLACEHOLDERS: (string | undefined)[] = ["scout", "usher"] satisfies Role[];
 
 /** Where this release's job pods are, and what owns them. */
@@ -29,7 +31,10 @@ export function tenantOf(pod: V1Pod, own: Ownership): Tenant {
   if (namespace === own.namespace && ownerReferences[0]?.name === own.anchor)
     return { room, placeholder: PLACEHOLDERS.includes(labels[LABEL.role]) };
   if (ownerReferences.some(({ kind }) => kind === "DaemonSet" || kind === "Node")) return { room, resident: true };
-  return (pod.spec?.priority ?? 0) < 0 ? { room, filler: { namespace, labels } } : { room };
+  const { priority = 0, terminationGracePeriodSeconds = 0 } = pod.spec ?? {};
+  return priority < 0 && terminationGracePeriodSeconds <= LONGEST_FILLER_GRACE_SECONDS
+    ? { room, filler: { namespace, labels } }
+    : { room };
 }
 
 export function vacancyOf(node: V1Node | undefined, tenants: Iterable<Tenant>): Vacancy {

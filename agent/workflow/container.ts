@@ -7,7 +7,8 @@ import { SECOND } from "../../shared/time.ts";
 import { burstable } from "../../shared/workflow-plan.ts";
 import type { ContainerRequest, PortMapping } from "../pod-messages.ts";
 import type { BerthFacts } from "./berth.ts";
-import { mountsIn, type Options, parseBytes, parseDuration, parseNumber, parseOptions, parsePorts } from "./options.ts";
+import { parseBytes, parseDuration, parseNumber, parsePorts } from "./option-values.ts";
+import { mountsIn, type Options, parseOptions } from "./options.ts";
 import { notAllowed, numericId, securityContextOf } from "./rights.ts";
 import { memoryVolume, mounted } from "./volumes.ts";
 

@@ -4,7 +4,7 @@ import { messageOf } from "../../shared/errors.ts";
 import { hasStatus } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import type { FillerKind } from "../../shared/messages.ts";
-import { plus, type Room, shortOf } from "../../shared/room.ts";
+import { type Room, shortOf, total } from "../../shared/room.ts";
 import { SECOND } from "../../shared/time.ts";
 import { newId } from "../berths/berth.ts";
 import type { Book, Scout } from "../berths/book.ts";
@@ -97,7 +97,7 @@ export class Clearer {
     }
     if (clearing.fence?.state === "asked") return;
 
-    const wanted = need.berths.reduce<Room>((sum, berth) => plus(sum, berth.shape.room), {});
+    const wanted = total(need.berths.map((berth) => berth.shape.room));
     const leavers = whatGivesWay(wanted, need, scouts);
     const isFenced = clearing.fence !== undefined && clearing.fence.state !== "refused";
     if (clearing.usher?.state === "refused" || (!isFenced && leavers === "fillers")) {

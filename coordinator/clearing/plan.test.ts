@@ -1,22 +1,21 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { minus, plus, type Room, shortOf } from "../../shared/room.ts";
+import { minus, shortOf, total } from "../../shared/room.ts";
 import { hasSlotForFence, whatGivesWay } from "./plan.ts";
 
 const room = fc.record({ cpu: fc.nat(8), memory: fc.nat(8) });
-const sum = (rooms: Room[]) => rooms.reduce<Room>(plus, {});
 
 test("what leaves is enough, none of it could stay, and the agent's lag changes nothing", async () => {
   await fc.assert(
     fc.property(room, room, room, fc.array(room, { maxLength: 6 }), (need, free, fillers, rooms) => {
       const scouts = rooms.map((each) => ({ room: each }));
-      const leavers = whatGivesWay(need, { free, fillers, reclaimable: sum([fillers, ...rooms]) }, scouts);
-      expect(leavers === "fillers").toBe(shortOf(need, sum([free, ...rooms])) !== undefined);
-      expect(whatGivesWay(need, { free: sum([free, ...rooms]), fillers, reclaimable: fillers }, scouts)).toEqual(
+      const leavers = whatGivesWay(need, { free, fillers, reclaimable: total([fillers, ...rooms]) }, scouts);
+      expect(leavers === "fillers").toBe(shortOf(need, total([free, ...rooms])) !== undefined);
+      expect(whatGivesWay(need, { free: total([free, ...rooms]), fillers, reclaimable: fillers }, scouts)).toEqual(
         leavers,
       );
       if (leavers === "fillers") return;
-      const cleared = sum([free, ...leavers.map((each) => each.room)]);
+      const cleared = total([free, ...leavers.map((each) => each.room)]);
       expect(shortOf(need, cleared)).toBeUndefined();
       for (const each of leavers) expect(shortOf(need, minus(cleared, each.room))).toBeDefined();
     }),

@@ -22,11 +22,12 @@ export interface FleetNode extends NodeTraits {
   agentSeenAt: number;
   /** Idle runners were moved off it; until then it is a last resort. */
   emptyingUntil: number;
-  pausedUntil?: number;
+  pause?: { until: number; ms: number };
 }
 
 /** On top of the 50 s that Kubernetes waits before it calls a node unreachable. */
 const LOST_AFTER = 20 * SECOND;
+const PAUSE = { first: 100, longest: 5 * SECOND };
 
 /** The nodes, from our own watch, since an agent dies with its node; and the agents that are connected. */
 export class Fleet {
@@ -67,10 +68,16 @@ export class Fleet {
     });
   }
 
-  /** No pool starts a pod there until the agent has seen what took its room, so the room keeps its place in the turn. */
+  /**
+   * No pool starts a pod there until the agent has seen what took its room, so the room keeps its place in the turn.
+   * Pauses that follow each other grow: the agent cannot see a pod that waits there for its volume.
+   */
   pause(name: string): void {
-    const node = this.nodes.get(name);
-    if (node) node.pausedUntil = this.#term.clock() + 100;
+    const [node, now] = [this.nodes.get(name), this.#term.clock()];
+    const { until = 0, ms: last = 0 } = node?.pause ?? {};
+    if (!node || now < until) return;
+    const ms = now - until < SECOND ? Math.min(2 * last, PAUSE.longest) : PAUSE.first;
+    node.pause = { until: now + ms, ms };
   }
 
   isLost(name: string, now: number): boolean {
@@ -90,6 +97,7 @@ export class Fleet {
       downSince: nodeCondition(node, "Ready")?.status === "True" ? undefined : (before?.downSince ?? now),
       agentSeenAt: before && !before.closure ? before.agentSeenAt : now,
       emptyingUntil: before?.emptyingUntil ?? 0,
+      pause: before?.pause,
     });
     this.#term.wake();
   }

@@ -1,4 +1,4 @@
-import { minus, plus, type Room, shortOf } from "../../shared/room.ts";
+import { minus, plus, type Room, shortOf, total } from "../../shared/room.ts";
 import { type Constraints, mismatch, type NodeTraits } from "./match.ts";
 
 /** A node that is open for berths. */
@@ -72,10 +72,10 @@ class Seeker {
   /** For each test, the first node that may pass it. Pools of one size share these, and so their walk past full nodes. */
   readonly #fronts: number[];
 
-  constructor(claim: Claim, sites: Site[], total: Room, fronts: number[]) {
+  constructor(claim: Claim, sites: Site[], cluster: Room, fronts: number[]) {
     this.#fronts = fronts;
     this.claim = claim;
-    this.step = dominantShare(claim.room, total) / claim.weight;
+    this.step = dominantShare(claim.room, cluster) / claim.weight;
     this.held = claim.held;
     this.#sites = sites;
   }
@@ -140,9 +140,11 @@ export function place(open: readonly Site[], claims: readonly Claim[], turn: num
   const sites = open
     .map((site) => ({ ...site, rank: emptiness(site) + Number(site.lastResort) }))
     .sort((a, b) => a.rank - b.rank || (a.name < b.name ? -1 : 1));
-  const total = sites.reduce<Room>((sum, site) => plus(sum, site.allocatable), {});
+  const cluster = total(sites.map(({ allocatable }) => allocatable));
   const fronts = new Map(claims.map(({ room }) => [JSON.stringify(room), TESTS.map(() => 0)]));
-  const seekers = claims.map((claim) => new Seeker(claim, sites, total, fronts.get(JSON.stringify(claim.room)) ?? []));
+  const seekers = claims.map(
+    (claim) => new Seeker(claim, sites, cluster, fronts.get(JSON.stringify(claim.room)) ?? []),
+  );
   for (const purpose of PURPOSES) {
     let waiting = seekers.filter(({ claim }) => claim.wants[purpose] > 0);
     for (const seeker of waiting) seeker.left = seeker.claim.wants[purpose];

@@ -1,5 +1,6 @@
 import type { V1PodTemplateSpec, V1ResourceRequirements } from "@kubernetes/client-node";
 import type { Resources } from "../../shared/config/schema.ts";
+import { containersOf } from "../../shared/containers.ts";
 import { type Room, toQuantities, toRoom } from "../../shared/room.ts";
 
 export const JOB_DEFAULTS: Room = toRoom({ cpu: "500m", memory: "1Gi" });
@@ -16,8 +17,7 @@ export function resourcesOf(
   values: Resources | undefined,
   defaults: Room,
 ): Required<Pick<V1ResourceRequirements, "requests" | "limits">> {
-  const containers = [...(template?.spec?.containers ?? []), ...(template?.spec?.initContainers ?? [])];
-  const inTemplate = containers.find((container) => container.name === name)?.resources;
+  const inTemplate = containersOf(template?.spec).find((container) => container.name === name)?.resources;
   const limits = toRoom({ ...inTemplate?.limits, ...values?.limits });
   const requests = { ...defaults, ...limits, ...toRoom({ ...inTemplate?.requests, ...values?.requests }) };
   return { requests: toQuantities(requests), limits: toQuantities({ ...withoutOvercommit(requests), ...limits }) };

@@ -1,5 +1,6 @@
 import type { V1Pod, V1Service, V1StorageClass } from "@kubernetes/client-node";
 import type { Pool, Values } from "../../shared/config/schema.ts";
+import { containersOf } from "../../shared/containers.ts";
 import { Refusal } from "../../shared/errors.ts";
 import { shortHash } from "../../shared/hash.ts";
 import { hasStatus } from "../../shared/kube/client.ts";
@@ -56,9 +57,8 @@ async function checkResize({ kube }: Term): Promise<string[]> {
 }
 
 function injections(sent: V1Pod, admitted: V1Pod, what: string): string[] {
-  const containers = ({ spec }: V1Pod) => [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
-  return containers(admitted).flatMap(({ name, resources }) => {
-    const ours = containers(sent).find((container) => container.name === name);
+  return containersOf(admitted.spec).flatMap(({ name, resources }) => {
+    const ours = containersOf(sent.spec).find((container) => container.name === name);
     if (!ours) return [`the cluster adds a container ${name} to the ${what} pod`];
     const added = Object.entries(resources?.limits ?? {}).filter(([resource]) => !ours.resources?.limits?.[resource]);
     return added.map(

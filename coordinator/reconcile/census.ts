@@ -1,5 +1,5 @@
 import type { Advert } from "../../shared/messages.ts";
-import { minus, plus, type Room } from "../../shared/room.ts";
+import { minus, type Room, total } from "../../shared/room.ts";
 import { SECOND } from "../../shared/time.ts";
 import type { Berth, Phase } from "../berths/berth.ts";
 import type { Fleet } from "../cluster/fleet.ts";
@@ -34,7 +34,7 @@ export class Census {
 const HEAVY_LOAD = 0.9;
 const WARM_AFTER = 30 * SECOND;
 
-export const roomOf = (berths: { room: Room }[]): Room => berths.reduce<Room>((sum, { room }) => plus(sum, room), {});
+export const roomOf = (berths: Berth[]): Room => total(berths.map(({ room }) => room));
 
 function passingRoom({ starting, idle, busy, leaving, ended }: ByPhase, advert: Advert, now: number): Room {
   // A berth passes through both of these for a moment, in which its node must not look taken for good.
@@ -60,7 +60,7 @@ export function sitesOf(fleet: Fleet, census: Census, startsPerNode: number, now
       free: minus(advert.free, roomOf(census.uncounted(name, advert))),
       reclaimable: advert.reclaimable,
       passing: () => passingRoom(berths, advert, now),
-      starts: now < (node.pausedUntil ?? 0) ? 0 : startsPerNode - berths.starting.filter(({ stage }) => !stage).length,
+      starts: now < (node.pause?.until ?? 0) ? 0 : startsPerNode - berths.starting.filter(({ stage }) => !stage).length,
       lastResort: now < node.emptyingUntil || Math.max(advert.load.cpu, advert.load.memory) > HEAVY_LOAD,
     });
   }

@@ -7,7 +7,7 @@ import type { Ledger } from "../ledger.ts";
 import type { History } from "../observe/history.ts";
 import { type JobRef, runUrl } from "../pools/jobs.ts";
 import type { PoolRuntime } from "../pools/runtime.ts";
-import { noBerths } from "../reconcile/census.ts";
+import { noBerths, roomOf } from "../reconcile/census.ts";
 import type { Chores } from "../reconcile/chores.ts";
 import type { Reconciler, World } from "../reconcile/reconciler.ts";
 import type { Term } from "../term.ts";
@@ -33,7 +33,7 @@ function roomStatus({ advert }: Agent, ours: Berth[]): NodeStatus["room"] {
   const { allocatable, free, reclaimable } = advert;
   const bound = ours.filter(({ id }) => id in advert.berths);
   const clamp = ({ cpu = 0, memory = 0 }: Room): Room => ({ cpu: Math.max(0, cpu), memory: Math.max(0, memory) });
-  const berths = clamp(bound.reduce<Room>((sum, { room }) => plus(sum, room), {}));
+  const berths = clamp(roomOf(bound));
   const neighbours = clamp(minus(minus(allocatable, berths), plus(free, reclaimable)));
   return { berths, neighbours, reclaimable: clamp(reclaimable), free: clamp(free) };
 }

@@ -1,4 +1,5 @@
 import { Cron } from "croner";
+import { containersOf } from "../containers.ts";
 import { CONTAINER } from "../labels.ts";
 import { parseQuantity } from "../quantity.ts";
 import { messageOf } from "../errors.ts";
@@ -37,7 +38,7 @@ function* resourceMistakes(path: Mistake["path"], { requests = {}, limits = {} }
 function* templateMistakes(pool: PoolValues, part: "runner" | "workflow"): Generator<Mistake> {
   const { metadata, spec } = pool[part]?.template ?? {};
   const path = [part, "template"];
-  const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+  const containers = containersOf(spec);
   const names = [
     ...Object.keys({ ...metadata?.labels, ...metadata?.annotations }),
     ...[...(spec?.volumes ?? []), ...containers.flatMap(({ env }) => env ?? [])].map(({ name }) => name),
@@ -72,7 +73,7 @@ function* workflowMistakes({ workflow }: PoolValues): Generator<Mistake> {
     const message = "the workflow pod runs on its runner's node; set this in runner.template";
     if (spec?.[key]) yield { path: ["workflow", "template", "spec", key], message };
   }
-  for (const each of [workflow, ...(spec?.containers ?? []), ...(spec?.initContainers ?? [])]) {
+  for (const each of [workflow, ...containersOf(spec)]) {
     for (const name of Object.keys({ ...each?.resources?.requests, ...each?.resources?.limits })) {
       const message = `${name} cannot be handed to a workflow pod; request it for the runner of a plain or dind pool`;
       if (!RESIZABLE.has(name)) yield { path: ["workflow"], message };

@@ -250,7 +250,6 @@ export const valuesSchema = z.strictObject({
 
 export type Values = z.output<typeof valuesSchema>;
 export type Resources = z.output<typeof resources>;
-export type Schedule = z.output<typeof schedule>;
 export type PoolValues = z.output<typeof pool>;
 
 /** A pool with the top-level settings folded in. */

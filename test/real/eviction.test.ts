@@ -1,4 +1,5 @@
-import { afterEach, expect, test } from "vitest";
+import { afterEach, expect, onTestFinished, test } from "vitest";
+import { BUSYBOX } from "../lab/release.ts";
 import { until } from "../lab/until.ts";
 import { expectSuccess, GLIBC, gate, sized, useRelease } from "./support.ts";
 
@@ -79,6 +80,34 @@ test.for([
     await until("the reason is logged", async () => (await real.logs()).includes(`the job was stopped, as ${reason}`));
   },
 );
+
+test("an overprovisioning pod gives way to container jobs on a full node", async () => {
+  const { admin, seen } = lab.real;
+  const labels = { app: "filler" };
+  const containers = [{ name: "c", image: BUSYBOX, ...sized("6800m") }];
+  const spec = { ...onN2.template.spec, priorityClassName: "filler", containers };
+  await admin.apply(
+    { apiVersion: "scheduling.k8s.io/v1", kind: "PriorityClass", metadata: { name: "filler" }, value: -1 },
+    {
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata: { name: "filler", namespace: "default" },
+      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+    },
+  );
+  onTestFinished(async () => void (await admin.kubectl("delete", "deployment", "filler", "--cascade=foreground")));
+  await admin.kubectl("rollout", "status", "deployment/filler");
+  const door = await gate();
+  const jobs = Array.from({ length: 3 }, () => lab.real.queue("k", [door.wait], GLIBC));
+  for (const job of jobs) await lab.real.printed(job, "waiting");
+  door.open();
+  expectSuccess(...(await Promise.all(jobs.map((job) => job.done))));
+  const pods = [...seen.values()];
+  expect(pods.map(({ metadata }) => metadata.labels["berth.dev/role"])).toEqual(
+    expect.arrayContaining(["fence", "usher"]),
+  );
+  expect(pods.filter(({ status }) => status.reason?.startsWith("OutOf"))).toEqual([]);
+});
 
 test("a job whose node loses its label can still start containers", async () => {
   const { real } = lab;

@@ -1,11 +1,12 @@
 import { posix } from "node:path";
 import type { V1Container, V1PodSpec, V1ResourceRequirements } from "@kubernetes/client-node";
+import { containersOf } from "../../../shared/containers.ts";
 import { CONTAINER } from "../../../shared/labels.ts";
 import { merge } from "../../../shared/merge.ts";
 import { type Path, withoutNulls } from "../values/tree.ts";
 import type { ConfigMaps } from "./config-maps.ts";
 import type { Source } from "./source.ts";
-import { containersOf, readTemplate, type Template } from "./template.ts";
+import { readTemplate, type Template } from "./template.ts";
 
 export interface Workflow {
   resources?: V1ResourceRequirements;

@@ -1,5 +1,5 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
-import { containersOf } from "./template.ts";
+import { containersOf } from "../../../shared/containers.ts";
 
 /** The objects that a pod needs in its own namespace. */
 export function namespacedObjects(spec: V1PodSpec): string[] {

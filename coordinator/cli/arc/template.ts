@@ -1,4 +1,4 @@
-import type { V1Container, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
 import { checkValues } from "../../../shared/config/parse.ts";
 import { OWNED_POD_FIELDS, podTemplate } from "../../../shared/config/pod-template.ts";
 import { isUnknownKey, withHint } from "../values/hints.ts";
@@ -10,11 +10,6 @@ export type Template = V1PodTemplateSpec & { spec: V1PodSpec };
 
 /** Where a template stands in the values that are made up to check it. */
 const AT = ["pools", "pool", "runner", "template"];
-
-export const containersOf = ({ containers, initContainers = [] }: V1PodSpec): V1Container[] => [
-  ...containers,
-  ...initContainers,
-];
 
 /** Removes and names the keys that ARC ignores or Berth owns. Returns whether the rest is a pod template. */
 function prune(source: Source, path: Path, template: unknown): boolean {

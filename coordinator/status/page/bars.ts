@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import { plus, type Room } from "../../../shared/room.ts";
+import { type Room, total } from "../../../shared/room.ts";
 import type { NodeStatus } from "../status.ts";
 import { type Html, hueOf, type Looks } from "./parts.ts";
 
@@ -16,8 +16,6 @@ const WIDTH = 1000;
 /** Thinner cells would be all border. */
 const THINNEST = 12;
 const PHASE_ORDER = ["busy", "leaving", "ended", "starting", "idle"];
-
-export const total = (rooms: Room[]): Room => rooms.reduce(plus, {});
 
 /**
  * The berths by pool and phase, then the other holders. Status gives the sum of the berths' room, which is shared out

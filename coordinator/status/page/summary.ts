@@ -1,6 +1,7 @@
 import { html } from "hono/html";
+import { total } from "../../../shared/room.ts";
 import type { Status } from "../status.ts";
-import { bars, type Holders, stretchesOf, total } from "./bars.ts";
+import { bars, type Holders, stretchesOf } from "./bars.ts";
 import { cores, count, gibibytes, type Html, type Looks, size } from "./parts.ts";
 
 export function summary({ pools, nodes }: Status, looks: Looks): Html {

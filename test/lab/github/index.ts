@@ -20,9 +20,7 @@ import { Sessions } from "./sessions.ts";
 import { parseSettings, type Settings } from "./settings.ts";
 import { createState, type Runner, type ScaleSet, type Session } from "./state.ts";
 
-export { type App, LAB_TOKEN, type Pat } from "./auth.ts";
-export type { Fault, FaultRule } from "./faults.ts";
-export type { RouteName } from "./http.ts";
+export { LAB_TOKEN } from "./auth.ts";
 export type { Job, JobSpec } from "./job.ts";
 export { NEVER, type Settings } from "./settings.ts";
 export type { Runner, ScaleSet, Session } from "./state.ts";
