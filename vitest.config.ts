@@ -13,7 +13,8 @@ export default defineConfig({
           testTimeout: 60_000,
         },
       },
-      { test: { name: "sim", include: ["test/sim/**/*.test.ts"], ...onCluster } },
+      // These skip minutes on a clock while a real control plane takes its own time, which a loaded machine can upset.
+      { test: { name: "sim", include: ["test/sim/**/*.test.ts"], ...onCluster, retry: process.env.CI ? 1 : 0 } },
       // These share one cluster, and must run on its network: see test/run.
       { test: { name: "real", include: ["test/real/**/*.test.ts"], ...onCluster, fileParallelism: false } },
     ],

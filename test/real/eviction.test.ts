@@ -95,7 +95,9 @@ test("an overprovisioning pod gives way to container jobs on a full node", async
       spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
     },
   );
-  onTestFinished(async () => void (await admin.kubectl("delete", "deployment", "filler", "--cascade=foreground")));
+  onTestFinished(async () => {
+    await admin.kubectl("delete", "deployment", "filler", "--cascade=foreground");
+  });
   await admin.kubectl("rollout", "status", "deployment/filler");
   const door = await gate();
   const jobs = Array.from({ length: 3 }, () => lab.real.queue("k", [door.wait], GLIBC));
