@@ -93,6 +93,12 @@ securityContext:
   seccompProfile: { type: RuntimeDefault }
 {{- end }}
 
+{{/* glibc otherwise keeps freed TLS buffers, which lie between those of long-lived links. */}}
+{{- define "berth.malloc" -}}
+- { name: MALLOC_MMAP_THRESHOLD_, value: "8192" }
+- { name: MALLOC_ARENA_MAX, value: "2" }
+{{- end }}
+
 {{- define "berth.serving" -}}
 ports:
   - { name: link, containerPort: 8443 }

@@ -44,6 +44,7 @@ spec:
           env:
             - name: NODE_NAME
               valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
+            {{- include "berth.malloc" $ | nindent 12 }}
           resources: {{ $values.resources | default (dict "requests" (dict "cpu" "20m" "memory" "96Mi")) | toJson }}
           volumeMounts:
             - { name: token, mountPath: /var/run/berth, readOnly: true }

@@ -29,9 +29,7 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
-            {{- /* glibc otherwise keeps freed TLS buffers, which lie between those of the agents' long-lived links. */}}
-            - { name: MALLOC_MMAP_THRESHOLD_, value: "8192" }
-            - { name: MALLOC_ARENA_MAX, value: "2" }
+            {{- include "berth.malloc" . | nindent 12 }}
           resources: {{ .Values.coordinator.resources | default (dict "requests" (dict "cpu" "50m" "memory" "256Mi")) | toJson }}
           {{- include "berth.serving" . | nindent 10 }}
           {{- include "berth.restricted" . | nindent 10 }}
