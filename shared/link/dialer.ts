@@ -16,7 +16,9 @@ export interface Destination {
 
 /** A Service goes on choosing a pod for a minute after its node has died. The next attempt may get another. */
 function limitConnecting(socket: Socket): void {
-  const timer = setTimeout(() => socket.connecting && socket.destroy(new Error("no answer")), 1.5 * SECOND).unref();
+  const giveUp = () => socket.connecting && socket.destroy(new Error("no answer"));
+  // Timers run before reads, so after a stall the socket must get one more turn.
+  const timer = setTimeout(() => setImmediate(giveUp), SECOND / 2).unref();
   socket.once("connect", () => clearTimeout(timer));
 }
 
