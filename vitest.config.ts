@@ -9,7 +9,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{agent,coordinator,shared,deploy}/**/*.test.ts", "test/{lab,bench}/**/*.test.ts"],
+          include: ["{agent,cli,coordinator,inpod,shared,deploy}/**/*.test.ts", "test/{lab,bench}/**/*.test.ts"],
           testTimeout: 60_000,
         },
       },

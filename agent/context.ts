@@ -1,5 +1,5 @@
 import type { Context } from "../shared/kube/watch.ts";
-import type { namesOf, Release } from "../shared/release.ts";
+import type { namesOf, Release } from "../shared/config/release.ts";
 import type { NodeView } from "./node/view.ts";
 
 /** What the parts of an agent share. */

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
-import { type ProgramFlags, programBasics, withProgramFlags } from "../shared/program.ts";
-import { namesOf, PORT } from "../shared/release.ts";
-import { childScope } from "../shared/scope.ts";
-import { pause, SECOND } from "../shared/time.ts";
+import { type ProgramFlags, programBasics, withProgramFlags } from "../shared/runtime/program.ts";
+import { namesOf, PORT } from "../shared/config/release.ts";
+import { childScope } from "../shared/runtime/scope.ts";
+import { pause, SECOND } from "../shared/runtime/time.ts";
 import { measureLoad } from "./node/load.ts";
 import { startAgent } from "./start.ts";
 

@@ -1,20 +1,26 @@
 import type { V1Secret } from "@kubernetes/client-node";
 import { Hono } from "hono";
-import { messageOf } from "../shared/errors.ts";
-import { type Address, serveHttp } from "../shared/http.ts";
+import { messageOf } from "../shared/runtime/errors.ts";
+import { type Address, serveHttp } from "../shared/runtime/http.ts";
 import type { KubeAccess } from "../shared/kube/access.ts";
 import { Kube } from "../shared/kube/client.ts";
 import { paths } from "../shared/kube/paths.ts";
 import { secretText, watchOne } from "../shared/kube/watch.ts";
 import { Dialer } from "../shared/link/dialer.ts";
 import { type Listener, listenForLinks } from "../shared/link/listener.ts";
-import type { Logger } from "../shared/log.ts";
-import { startLoop } from "../shared/loop.ts";
-import { type Advert, type AgentApi, type CoordinatorApi, leaseSchema, parseMessage } from "../shared/messages.ts";
-import { closureOf, isOptedIn } from "../shared/node-standing.ts";
-import { namesOf, type Release } from "../shared/release.ts";
-import { FILE } from "../shared/supervision.ts";
-import { pause, SECOND } from "../shared/time.ts";
+import type { Logger } from "../shared/runtime/log.ts";
+import { startLoop } from "../shared/runtime/loop.ts";
+import {
+  type Advert,
+  type AgentApi,
+  type CoordinatorApi,
+  leaseSchema,
+  parseMessage,
+} from "../shared/protocol/messages.ts";
+import { closureOf, isOptedIn } from "../shared/kube/node-standing.ts";
+import { namesOf, type Release } from "../shared/config/release.ts";
+import { FILE } from "../shared/protocol/supervision.ts";
+import { pause, SECOND } from "../shared/runtime/time.ts";
 import { admit } from "./berths/admit.ts";
 import { Caretaker, roleOf } from "./berths/caretaker.ts";
 import type { Deadline } from "./berths/deadline.ts";

@@ -1,11 +1,11 @@
 import type { V1Lease, V1OwnerReference } from "@kubernetes/client-node";
-import { messageOf } from "../shared/errors.ts";
+import { messageOf } from "../shared/runtime/errors.ts";
 import { hasStatus } from "../shared/kube/client.ts";
 import { paths } from "../shared/kube/paths.ts";
 import { type Context, watchOne } from "../shared/kube/watch.ts";
-import { startLoop } from "../shared/loop.ts";
-import { childScope } from "../shared/scope.ts";
-import { SECOND } from "../shared/time.ts";
+import { startLoop } from "../shared/runtime/loop.ts";
+import { childScope } from "../shared/runtime/scope.ts";
+import { SECOND } from "../shared/runtime/time.ts";
 
 const DURATION = 15 * SECOND;
 /** A leader that cannot renew stops well before another may begin. */

@@ -1,8 +1,8 @@
-import type { Address } from "../shared/http.ts";
-import { serveHttp } from "../shared/http.ts";
+import type { Address } from "../shared/runtime/http.ts";
+import { serveHttp } from "../shared/runtime/http.ts";
 import { type KeyPair, type Listener, listenForLinks } from "../shared/link/listener.ts";
-import { sparingly, startLoop } from "../shared/loop.ts";
-import { SECOND } from "../shared/time.ts";
+import { sparingly, startLoop } from "../shared/runtime/loop.ts";
+import { SECOND } from "../shared/runtime/time.ts";
 import type { Berth } from "./berths/berth.ts";
 import { Book } from "./berths/book.ts";
 import { Keeper } from "./berths/keeper.ts";

@@ -1,10 +1,10 @@
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import PQueue from "p-queue";
-import { messageOf } from "../shared/errors.ts";
+import { messageOf } from "../shared/runtime/errors.ts";
 import { hasStatus } from "../shared/kube/client.ts";
 import { paths } from "../shared/kube/paths.ts";
 import { watchOne } from "../shared/kube/watch.ts";
-import { persist } from "../shared/retry.ts";
+import { persist } from "../shared/runtime/retry.ts";
 import type { Reach } from "./github/connections.ts";
 import type { JobRef } from "./pools/jobs.ts";
 import type { Term } from "./term.ts";

@@ -1,8 +1,8 @@
 import type { V1ConfigMap, V1OwnerReference } from "@kubernetes/client-node";
 import { paths } from "../shared/kube/paths.ts";
 import type { Context } from "../shared/kube/watch.ts";
-import type { namesOf, Release } from "../shared/release.ts";
-import type { Clock } from "../shared/time.ts";
+import type { namesOf, Release } from "../shared/config/release.ts";
+import type { Clock } from "../shared/runtime/time.ts";
 import type { Metrics } from "./observe/metrics.ts";
 import type { Problems } from "./observe/problems.ts";
 

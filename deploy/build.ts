@@ -32,9 +32,9 @@ async function buildPrograms(): Promise<void> {
     build({
       ...common,
       entryPoints: {
-        supervisor: "agent/inpod/supervisor/main.ts",
-        hook: "agent/inpod/hook/main.ts",
-        forwarder: "agent/inpod/forwarder/main.ts",
+        supervisor: "inpod/supervisor/main.ts",
+        hook: "inpod/hook/main.ts",
+        forwarder: "inpod/forwarder/main.ts",
       },
       outdir: "dist/coordinator/inpod",
       format: "cjs",
@@ -60,7 +60,7 @@ async function buildCommand(): Promise<void> {
   await rm("dist/cli", { recursive: true, force: true });
   await build({
     ...modern,
-    entryPoints: { berth: "coordinator/cli/main.ts" },
+    entryPoints: { berth: "cli/main.ts" },
     outdir: "dist/cli",
     splitting: true,
   });

@@ -1,10 +1,10 @@
 import { hasStatus, tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { LABEL } from "../../shared/labels.ts";
-import { merge } from "../../shared/merge.ts";
-import type { Lease, LeaseAnswer } from "../../shared/messages.ts";
-import { pin } from "../../shared/pin.ts";
-import { shortOf } from "../../shared/room.ts";
+import { LABEL } from "../../shared/pods/labels.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import type { Lease, LeaseAnswer } from "../../shared/protocol/messages.ts";
+import { pin } from "../../shared/pods/pin.ts";
+import { shortOf } from "../../shared/pods/room.ts";
 import type { AgentContext } from "../context.ts";
 import { vacancyOf } from "../node/vacancy.ts";
 

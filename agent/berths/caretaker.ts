@@ -1,10 +1,10 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Errands } from "../../shared/errands.ts";
+import { Errands } from "../../shared/runtime/errands.ts";
 import { hasStatus, tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { BUSY_PATCH, CONTAINER, LABEL } from "../../shared/labels.ts";
-import type { Stage } from "../../shared/messages.ts";
-import { containerStatus, isFinished } from "../../shared/pod-trouble.ts";
+import { BUSY_PATCH, CONTAINER, LABEL } from "../../shared/pods/labels.ts";
+import type { Stage } from "../../shared/protocol/messages.ts";
+import { containerStatus, isFinished } from "../../shared/pods/pod-trouble.ts";
 import type { AgentContext } from "../context.ts";
 import { nextHandover } from "./handover.ts";
 

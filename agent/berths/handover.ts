@@ -1,7 +1,7 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
-import { ANNOTATION, CONTAINER } from "../../shared/labels.ts";
-import { podCondition } from "../../shared/pod-trouble.ts";
-import { shortOf, toRoom } from "../../shared/room.ts";
+import { ANNOTATION, CONTAINER } from "../../shared/pods/labels.ts";
+import { podCondition } from "../../shared/pods/pod-trouble.ts";
+import { shortOf, toRoom } from "../../shared/pods/room.ts";
 
 /** The requests to grow to, by container. */
 export type Growth = Record<string, Record<string, string>>;

@@ -1,13 +1,19 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
 import { reviewToken } from "../../shared/kube/identity.ts";
 import type { Dialer } from "../../shared/link/dialer.ts";
 import type { Link } from "../../shared/link/link.ts";
 import type { Host } from "../../shared/link/listener.ts";
-import { type CoordinatorApi, parseMessage, registerSchema, type Stage, stageSchema } from "../../shared/messages.ts";
-import { MINUTE, SECOND, within } from "../../shared/time.ts";
+import {
+  type CoordinatorApi,
+  parseMessage,
+  registerSchema,
+  type Stage,
+  stageSchema,
+} from "../../shared/protocol/messages.ts";
+import { MINUTE, SECOND, within } from "../../shared/runtime/time.ts";
 import type { AgentContext } from "../context.ts";
-import { type PodApi, type SupervisorApi, stateSchema } from "../pod-messages.ts";
+import { type PodApi, type SupervisorApi, stateSchema } from "../../shared/protocol/pod-messages.ts";
 import { containerHandlers } from "../workflow/handlers.ts";
 import { roleOf } from "./caretaker.ts";
 import { type Deadline, deadlineOf } from "./deadline.ts";

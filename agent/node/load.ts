@@ -1,5 +1,5 @@
 import { currentLoad, mem } from "systeminformation";
-import type { Advert } from "../../shared/messages.ts";
+import type { Advert } from "../../shared/protocol/messages.ts";
 
 /** The whole node's use since the previous call, which is what a container sees in /proc. It starts no process. */
 export async function measureLoad(): Promise<Advert["load"]> {

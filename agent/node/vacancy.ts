@@ -1,7 +1,7 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import { LABEL, type Role } from "../../shared/labels.ts";
-import { type Advert, type FillerKind, MOST_FILLER_KINDS } from "../../shared/messages.ts";
-import { minus, plus, podRoom, type Room, toRoom } from "../../shared/room.ts";
+import { LABEL, type Role } from "../../shared/pods/labels.ts";
+import { type Advert, type FillerKind, MOST_FILLER_KINDS } from "../../shared/protocol/messages.ts";
+import { minus, plus, podRoom, type Room, toRoom } from "../../shared/pods/room.ts";
 
 export interface Tenant {
   room: Room;

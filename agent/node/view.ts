@@ -2,8 +2,8 @@ import { EventEmitter, once } from "node:events";
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import { paths } from "../../shared/kube/paths.ts";
 import { type Context, watch, watchOne } from "../../shared/kube/watch.ts";
-import { LABEL } from "../../shared/labels.ts";
-import { isFinished } from "../../shared/pod-trouble.ts";
+import { LABEL } from "../../shared/pods/labels.ts";
+import { isFinished } from "../../shared/pods/pod-trouble.ts";
 import { type Ownership, type Tenant, tenantOf } from "./vacancy.ts";
 
 /** The agent's node, the room that its pods take, and our own pods on it whole. */

@@ -1,7 +1,7 @@
 import type { V1Pod, V1Volume } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
-import { CONTAINER } from "../../shared/labels.ts";
-import { planOf, WORK_VOLUME, type WorkflowPlan } from "../../shared/workflow-plan.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { CONTAINER } from "../../shared/pods/labels.ts";
+import { planOf, WORK_VOLUME, type WorkflowPlan } from "../../shared/pods/workflow-plan.ts";
 
 /** What a berth's other pods are built from. All of it comes from the runner pod and the node, none from the job. */
 export interface BerthFacts {

@@ -1,11 +1,11 @@
 import type { V1Container, V1HostAlias, V1Probe, V1ResourceRequirements, V1Volume } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
-import { merge } from "../../shared/merge.ts";
-import { toQuantities, toRoom } from "../../shared/room.ts";
-import { literal } from "../../shared/supervision.ts";
-import { SECOND } from "../../shared/time.ts";
-import { burstable } from "../../shared/workflow-plan.ts";
-import type { ContainerRequest, PortMapping } from "../pod-messages.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import { toQuantities, toRoom } from "../../shared/pods/room.ts";
+import { literal } from "../../shared/protocol/supervision.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
+import { burstable } from "../../shared/pods/workflow-plan.ts";
+import type { ContainerRequest, PortMapping } from "../../shared/protocol/pod-messages.ts";
 import type { BerthFacts } from "./berth.ts";
 import { parseBytes, parseDuration, parseNumber, parsePorts } from "./option-values.ts";
 import { mountsIn, type Options, parseOptions } from "./options.ts";

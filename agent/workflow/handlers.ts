@@ -1,12 +1,12 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
-import { CONTAINER, LABEL } from "../../shared/labels.ts";
-import { lineBatches } from "../../shared/lines.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { CONTAINER, LABEL } from "../../shared/pods/labels.ts";
+import { lineBatches } from "../../shared/runtime/lines.ts";
 import type { Handlers, Link } from "../../shared/link/link.ts";
-import { parseMessage } from "../../shared/messages.ts";
-import { containerStatus, podTrouble } from "../../shared/pod-trouble.ts";
-import { childScope } from "../../shared/scope.ts";
-import { HOUR, SECOND } from "../../shared/time.ts";
+import { parseMessage } from "../../shared/protocol/messages.ts";
+import { containerStatus, podTrouble } from "../../shared/pods/pod-trouble.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { HOUR, SECOND } from "../../shared/runtime/time.ts";
 import type { AgentContext } from "../context.ts";
 import {
   followStepSchema,
@@ -15,7 +15,7 @@ import {
   startStepSchema,
   stepSchema,
   workflowSchema,
-} from "../pod-messages.ts";
+} from "../../shared/protocol/pod-messages.ts";
 import { factsOf } from "./berth.ts";
 import { BerthPods } from "./pods.ts";
 import { lossOf, withWayOut } from "./progress.ts";

@@ -1,6 +1,6 @@
 // The values of options, as Docker spells them.
-import { Refusal } from "../../shared/errors.ts";
-import type { PortMapping } from "../pod-messages.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import type { PortMapping } from "../../shared/protocol/pod-messages.ts";
 
 function unreadable(what: string, text: string, example: string): Refusal {
   return new Refusal(`${JSON.stringify(text.slice(0, 80))} is not ${what}, such as ${example}`);

@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
-import { Refusal } from "../../shared/errors.ts";
-import type { ContainerRequest } from "../pod-messages.ts";
-import { splitArguments } from "./split.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import type { ContainerRequest } from "../../shared/protocol/pod-messages.ts";
+import { splitArguments } from "../../shared/runtime/split-arguments.ts";
 
 const SHORT = {
   env: "e",

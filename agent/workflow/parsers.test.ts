@@ -1,11 +1,11 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { Refusal } from "../../shared/errors.ts";
-import { toRoom } from "../../shared/room.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { toRoom } from "../../shared/pods/room.ts";
 import { factsOf } from "./berth.ts";
 import { parseBytes, parseDuration, parsePorts } from "./option-values.ts";
 import { parseOptions } from "./options.ts";
-import { splitArguments } from "./split.ts";
+import { splitArguments } from "../../shared/runtime/split-arguments.ts";
 import { LogCursor } from "./step-log.ts";
 import { draftWorkflow } from "./workflow-pod.ts";
 

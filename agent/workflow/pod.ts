@@ -1,7 +1,7 @@
 import type { V1Container, V1HostAlias, V1ObjectMeta, V1Pod, V1Secret } from "@kubernetes/client-node";
-import { ANNOTATION, BUSY_METADATA, LABEL, type Role } from "../../shared/labels.ts";
-import { merge } from "../../shared/merge.ts";
-import { withoutRequests } from "../../shared/workflow-plan.ts";
+import { ANNOTATION, BUSY_METADATA, LABEL, type Role } from "../../shared/pods/labels.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import { withoutRequests } from "../../shared/pods/workflow-plan.ts";
 import type { BerthFacts } from "./berth.ts";
 import type { Drafted } from "./container.ts";
 

@@ -1,10 +1,10 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
 import { hasStatus, tolerate } from "../../shared/kube/client.ts";
 import { lastEvent } from "../../shared/kube/events.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { childScope } from "../../shared/scope.ts";
-import { MINUTE, pause, SECOND, within } from "../../shared/time.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { MINUTE, pause, SECOND, within } from "../../shared/runtime/time.ts";
 import { CLEAN_UP_GRACE_SECONDS } from "../berths/caretaker.ts";
 import type { AgentContext } from "../context.ts";
 import type { Manifests } from "./pod.ts";

@@ -1,5 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { containerStatus, podCondition, podTrouble, type Trouble } from "../../shared/pod-trouble.ts";
+import { containerStatus, podCondition, podTrouble, type Trouble } from "../../shared/pods/pod-trouble.ts";
 import type { Drafted } from "./container.ts";
 
 /** Why a pod was taken away, if it has been. */

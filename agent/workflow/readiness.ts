@@ -1,7 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
-import { SECOND } from "../../shared/time.ts";
-import type { Readiness } from "../pod-messages.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
+import type { Readiness } from "../../shared/protocol/pod-messages.ts";
 import type { Drafted } from "./container.ts";
 import type { BerthPods } from "./pods.ts";
 import { type Progress, progressOf } from "./progress.ts";

@@ -1,7 +1,7 @@
 import type { V1SecurityContext } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
-import { merge } from "../../shared/merge.ts";
-import type { WorkflowPlan } from "../../shared/workflow-plan.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import type { WorkflowPlan } from "../../shared/pods/workflow-plan.ts";
 import type { Options } from "./options.ts";
 
 export function notAllowed(what: string, key: string): Refusal {

@@ -1,4 +1,4 @@
-import { SECOND } from "../../shared/time.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
 
 const STAMP = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d) /;
 /** A container's two streams are stamped apart, so lines can be slightly out of order. */

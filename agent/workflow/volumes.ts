@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import type { V1Volume, V1VolumeMount } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
-import { shortHash } from "../../shared/hash.ts";
-import { WORK_VOLUME } from "../../shared/workflow-plan.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { shortHash } from "../../shared/runtime/hash.ts";
+import { WORK_VOLUME } from "../../shared/pods/workflow-plan.ts";
 import type { Mount } from "./options.ts";
 import { notAllowed } from "./rights.ts";
 

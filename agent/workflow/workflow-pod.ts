@@ -1,11 +1,11 @@
 import { posix } from "node:path";
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/errors.ts";
-import { ANNOTATION, CONTAINER } from "../../shared/labels.ts";
-import { merge } from "../../shared/merge.ts";
-import { FILE, FIND_NODE, literal, programsOf } from "../../shared/supervision.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { ANNOTATION, CONTAINER } from "../../shared/pods/labels.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import { FILE, FIND_NODE, literal, programsOf } from "../../shared/protocol/supervision.ts";
 import type { Growth } from "../berths/handover.ts";
-import type { ContainerRequest, Prepared, WorkflowRequest } from "../pod-messages.ts";
+import type { ContainerRequest, Prepared, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
 import type { BerthFacts } from "./berth.ts";
 import { type Drafted, draftContainer } from "./container.ts";
 import { assemble, type Manifests } from "./pod.ts";

@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
-import type { Stage } from "../../shared/messages.ts";
-import type { Room } from "../../shared/room.ts";
+import type { Stage } from "../../shared/protocol/messages.ts";
+import type { Room } from "../../shared/pods/room.ts";
 import type { PodView } from "../cluster/pod-view.ts";
 import type { JobRef } from "../pools/jobs.ts";
 

@@ -1,8 +1,8 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { paths } from "../../shared/kube/paths.ts";
 import { watch } from "../../shared/kube/watch.ts";
-import type { Advert } from "../../shared/messages.ts";
-import { podRoom, type Room } from "../../shared/room.ts";
+import type { Advert } from "../../shared/protocol/messages.ts";
+import { podRoom, type Room } from "../../shared/pods/room.ts";
 import { ANCHORED, type PodView, viewOf } from "../cluster/pod-view.ts";
 import type { JobMessage } from "../github/wire.ts";
 import { jobRef } from "../pools/jobs.ts";

@@ -1,9 +1,9 @@
-import { Errands } from "../../shared/errands.ts";
-import { messageOf } from "../../shared/errors.ts";
+import { Errands } from "../../shared/runtime/errands.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
 import { tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { BUSY_PATCH, LABEL } from "../../shared/labels.ts";
-import { SECOND } from "../../shared/time.ts";
+import { BUSY_PATCH, LABEL } from "../../shared/pods/labels.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
 import type { Agent } from "../cluster/fleet.ts";
 import type { Shape } from "../pools/preflight.ts";
 import type { PoolRuntime } from "../pools/runtime.ts";

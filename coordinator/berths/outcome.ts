@@ -1,4 +1,4 @@
-import { EXIT } from "../../shared/supervision.ts";
+import { EXIT } from "../../shared/protocol/supervision.ts";
 import { type Berth, hasTakenJob } from "./berth.ts";
 
 /**

@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
-import { messageOf, Refusal } from "../../shared/errors.ts";
-import type { Registration } from "../../shared/messages.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
+import type { Registration } from "../../shared/protocol/messages.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import { addressOf } from "../github/address.ts";
 import type { Connections } from "../github/connections.ts";
 import { isAnswer } from "../github/errors.ts";

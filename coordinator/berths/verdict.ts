@@ -1,5 +1,5 @@
-import type { Closure } from "../../shared/node-standing.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import type { Closure } from "../../shared/kube/node-standing.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import { type Berth, hasTakenJob, type Phase } from "./berth.ts";
 import { type Outcome, outcomeOf } from "./outcome.ts";
 

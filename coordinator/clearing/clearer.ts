@@ -1,11 +1,11 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Errands } from "../../shared/errands.ts";
-import { messageOf } from "../../shared/errors.ts";
+import { Errands } from "../../shared/runtime/errands.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
 import { hasStatus } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import type { FillerKind } from "../../shared/messages.ts";
-import { type Room, shortOf, total } from "../../shared/room.ts";
-import { SECOND } from "../../shared/time.ts";
+import type { FillerKind } from "../../shared/protocol/messages.ts";
+import { type Room, shortOf, total } from "../../shared/pods/room.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
 import { newId } from "../berths/berth.ts";
 import type { Book, Scout } from "../berths/book.ts";
 import { fencePod, usherPod } from "../pods/clearing-pods.ts";

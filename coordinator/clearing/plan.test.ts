@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { minus, shortOf, total } from "../../shared/room.ts";
+import { minus, shortOf, total } from "../../shared/pods/room.ts";
 import { hasSlotForFence, whatGivesWay } from "./plan.ts";
 
 const room = fc.record({ cpu: fc.nat(8), memory: fc.nat(8) });

@@ -1,4 +1,4 @@
-import { minus, plus, type Room, shortOf } from "../../shared/room.ts";
+import { minus, plus, type Room, shortOf } from "../../shared/pods/room.ts";
 
 /** A node's room, less what has been leased. `fillers` is the part of `reclaimable` that is not ours to remove. */
 export interface Lot {

@@ -6,7 +6,7 @@ import {
   type CoordinatorApi,
   parseMessage,
   relayedRegisterSchema,
-} from "../../shared/messages.ts";
+} from "../../shared/protocol/messages.ts";
 import type { Book } from "../berths/book.ts";
 import type { Registrar } from "../berths/registrar.ts";
 import type { Term } from "../term.ts";

@@ -2,9 +2,9 @@ import type { V1Node } from "@kubernetes/client-node";
 import { paths } from "../../shared/kube/paths.ts";
 import { watch } from "../../shared/kube/watch.ts";
 import type { Link } from "../../shared/link/link.ts";
-import type { Advert, AgentApi } from "../../shared/messages.ts";
-import { type Closure, closureOf, nodeCondition } from "../../shared/node-standing.ts";
-import { SECOND } from "../../shared/time.ts";
+import type { Advert, AgentApi } from "../../shared/protocol/messages.ts";
+import { type Closure, closureOf, nodeCondition } from "../../shared/kube/node-standing.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
 import type { NodeTraits } from "../placement/match.ts";
 import type { Term } from "../term.ts";
 

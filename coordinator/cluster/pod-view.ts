@@ -1,7 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { ANNOTATION, CONTAINER, LABEL, PAUSE_ROLES } from "../../shared/labels.ts";
-import { containerStatus, isFinished, podCondition, podTrouble, type Trouble } from "../../shared/pod-trouble.ts";
-import { programsOf } from "../../shared/supervision.ts";
+import { ANNOTATION, CONTAINER, LABEL, PAUSE_ROLES } from "../../shared/pods/labels.ts";
+import { containerStatus, isFinished, podCondition, podTrouble, type Trouble } from "../../shared/pods/pod-trouble.ts";
+import { programsOf } from "../../shared/protocol/supervision.ts";
 
 /** All that the coordinator keeps of a pod: ten thousand whole ones would not fit its memory. */
 export interface PodView {

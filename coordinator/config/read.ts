@@ -1,6 +1,6 @@
 import { parse } from "yaml";
 import { type Checked, checkValues } from "../../shared/config/parse.ts";
-import { messageOf } from "../../shared/errors.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
 
 export const CONFIG_KEY = "values.yaml";
 

@@ -1,8 +1,8 @@
 import { createAppAuth } from "@octokit/auth-app";
 import { Octokit } from "@octokit/rest";
 import { decodeJwt } from "jose";
-import { Refusal } from "../../shared/errors.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import type { GitHubAddress } from "./address.ts";
 import { type Credentials, explainSignIn } from "./credentials.ts";
 import { GitHubError, isAnswer } from "./errors.ts";

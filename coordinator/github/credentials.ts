@@ -1,5 +1,5 @@
 import { createPrivateKey } from "node:crypto";
-import { Refusal } from "../../shared/errors.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
 import type { GitHubAddress, Scope } from "./address.ts";
 import { isAnswer } from "./errors.ts";
 

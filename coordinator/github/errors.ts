@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 
 type Headers = Record<string, string | string[] | number | undefined>;
 

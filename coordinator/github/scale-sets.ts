@@ -1,4 +1,4 @@
-import { Refusal } from "../../shared/errors.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
 import type { Connection } from "./connection.ts";
 import { allow } from "./errors.ts";
 import { groupSchema, listOf, read, type ScaleSet, scaleSetSchema } from "./wire.ts";

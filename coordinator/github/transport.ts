@@ -1,8 +1,8 @@
 import { getCACertificates } from "node:tls";
 import pRetry from "p-retry";
 import { type Dispatcher, EnvHttpProxyAgent, fetch, request } from "undici";
-import { messageOf, Refusal } from "../../shared/errors.ts";
-import { type Clock, SECOND, within } from "../../shared/time.ts";
+import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
+import { type Clock, SECOND, within } from "../../shared/runtime/time.ts";
 import { GitHubError } from "./errors.ts";
 
 /** Proxy URLs with their credentials in them, and extra certificates. */

@@ -1,9 +1,9 @@
 import type { CoreV1Event, V1ObjectReference } from "@kubernetes/client-node";
 import PQueue from "p-queue";
-import { messageOf } from "../../shared/errors.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import type { Context } from "../../shared/kube/watch.ts";
-import { SECOND } from "../../shared/time.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
 
 const BACKLOG = 200;
 

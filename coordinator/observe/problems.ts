@@ -1,5 +1,5 @@
-import type { Logger } from "../../shared/log.ts";
-import type { Clock } from "../../shared/time.ts";
+import type { Logger } from "../../shared/runtime/log.ts";
+import type { Clock } from "../../shared/runtime/time.ts";
 import type { Events } from "./events.ts";
 
 export type Topic =

@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
 import { expect, test } from "vitest";
-import { DAY } from "../../shared/time.ts";
+import { DAY } from "../../shared/runtime/time.ts";
 import { type Pki, renew } from "./certificates.ts";
 
 test("over five years, the certificate in use is always valid under the bundle that peers had a round earlier", async () => {

@@ -1,12 +1,12 @@
 import type { V1ConfigMap, V1Secret } from "@kubernetes/client-node";
-import { messageOf } from "../../shared/errors.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
 import { tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { secretText, watchOne } from "../../shared/kube/watch.ts";
 import type { KeyPair } from "../../shared/link/listener.ts";
-import { persist } from "../../shared/retry.ts";
-import { FILE } from "../../shared/supervision.ts";
-import { HOUR, pause, SECOND } from "../../shared/time.ts";
+import { persist } from "../../shared/runtime/retry.ts";
+import { FILE } from "../../shared/protocol/supervision.ts";
+import { HOUR, pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Term } from "../term.ts";
 import { type Pki, renew, trustBundle } from "./certificates.ts";
 

@@ -1,4 +1,4 @@
-import { minus, plus, type Room, shortOf, total } from "../../shared/room.ts";
+import { minus, plus, type Room, shortOf, total } from "../../shared/pods/room.ts";
 import { type Constraints, mismatch, type NodeTraits } from "./match.ts";
 
 /** A node that is open for berths. */

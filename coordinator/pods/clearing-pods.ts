@@ -1,9 +1,9 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { ANNOTATION, LABEL, type Role } from "../../shared/labels.ts";
-import { merge } from "../../shared/merge.ts";
-import type { FillerKind } from "../../shared/messages.ts";
-import { pin } from "../../shared/pin.ts";
-import { withoutRequests } from "../../shared/workflow-plan.ts";
+import { ANNOTATION, LABEL, type Role } from "../../shared/pods/labels.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import type { FillerKind } from "../../shared/protocol/messages.ts";
+import { pin } from "../../shared/pods/pin.ts";
+import { withoutRequests } from "../../shared/pods/workflow-plan.ts";
 import type { Setting } from "./common.ts";
 
 type Names = Setting["names"];

@@ -1,7 +1,7 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { Pool } from "../../shared/config/schema.ts";
-import { LABEL, type Role, YIELDING_ANNOTATIONS } from "../../shared/labels.ts";
-import type { namesOf } from "../../shared/release.ts";
+import { LABEL, type Role, YIELDING_ANNOTATIONS } from "../../shared/pods/labels.ts";
+import type { namesOf } from "../../shared/config/release.ts";
 
 /** What a pool's pods need to know of the release. */
 export interface Setting {

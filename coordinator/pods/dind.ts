@@ -1,9 +1,9 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { Pool } from "../../shared/config/schema.ts";
-import { CONTAINER } from "../../shared/labels.ts";
-import type { Part } from "../../shared/merge.ts";
-import { literal } from "../../shared/supervision.ts";
-import { WORK_VOLUME } from "../../shared/workflow-plan.ts";
+import { CONTAINER } from "../../shared/pods/labels.ts";
+import type { Part } from "../../shared/runtime/merge.ts";
+import { literal } from "../../shared/protocol/supervision.ts";
+import { WORK_VOLUME } from "../../shared/pods/workflow-plan.ts";
 import { helperContainer, type RunnerInfo } from "./common.ts";
 import { JOB_DEFAULTS, resourcesOf } from "./resources.ts";
 

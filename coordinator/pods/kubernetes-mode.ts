@@ -1,9 +1,9 @@
 import type { V1Container, V1Pod, V1PodSpec } from "@kubernetes/client-node";
 import type { Pool } from "../../shared/config/schema.ts";
-import { ANNOTATION, CONTAINER } from "../../shared/labels.ts";
-import { merge, type Part } from "../../shared/merge.ts";
-import { podRoom, toQuantities, toRoom } from "../../shared/room.ts";
-import { burstable, type WorkflowPlan } from "../../shared/workflow-plan.ts";
+import { ANNOTATION, CONTAINER } from "../../shared/pods/labels.ts";
+import { merge, type Part } from "../../shared/runtime/merge.ts";
+import { podRoom, toQuantities, toRoom } from "../../shared/pods/room.ts";
+import { burstable, type WorkflowPlan } from "../../shared/pods/workflow-plan.ts";
 import { helperContainer, podDefaults, podIdentity, type RunnerInfo, type Setting } from "./common.ts";
 import { JOB_DEFAULTS, resourcesOf } from "./resources.ts";
 

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { V1ConfigMap } from "@kubernetes/client-node";
-import { shortHash } from "../../shared/hash.ts";
+import { shortHash } from "../../shared/runtime/hash.ts";
 import { tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { LABEL } from "../../shared/labels.ts";
-import { FILE } from "../../shared/supervision.ts";
+import { LABEL } from "../../shared/pods/labels.ts";
+import { FILE } from "../../shared/protocol/supervision.ts";
 import type { Term } from "../term.ts";
 
 const ROLE = "programs";

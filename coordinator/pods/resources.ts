@@ -1,7 +1,7 @@
 import type { V1PodTemplateSpec, V1ResourceRequirements } from "@kubernetes/client-node";
 import type { Resources } from "../../shared/config/schema.ts";
-import { containersOf } from "../../shared/containers.ts";
-import { type Room, toQuantities, toRoom } from "../../shared/room.ts";
+import { containersOf } from "../../shared/pods/containers.ts";
+import { type Room, toQuantities, toRoom } from "../../shared/pods/room.ts";
 
 export const JOB_DEFAULTS: Room = toRoom({ cpu: "500m", memory: "1Gi" });
 /** For a runner whose steps run elsewhere. */

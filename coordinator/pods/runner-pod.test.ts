@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { poolsOf, valuesSchema } from "../../shared/config/schema.ts";
-import { namesOf } from "../../shared/release.ts";
-import { podRoom } from "../../shared/room.ts";
+import { namesOf } from "../../shared/config/release.ts";
+import { podRoom } from "../../shared/pods/room.ts";
 import { runnerPod } from "./runner-pod.ts";
 
 function podOf(pool: object): any {

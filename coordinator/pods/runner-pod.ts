@@ -1,11 +1,11 @@
 import { posix, win32 } from "node:path";
 import type { V1Container, V1Pod, V1Volume } from "@kubernetes/client-node";
 import { OFFICIAL_RUNNER_IMAGE, type Pool } from "../../shared/config/schema.ts";
-import { CONTAINER } from "../../shared/labels.ts";
-import { merge, type Part } from "../../shared/merge.ts";
-import { hostAndPort, PORT } from "../../shared/release.ts";
-import { FILE, FIND_NODE, literal, SUPERVISION_ENV, type Supervision } from "../../shared/supervision.ts";
-import { WORK_VOLUME } from "../../shared/workflow-plan.ts";
+import { CONTAINER } from "../../shared/pods/labels.ts";
+import { merge, type Part } from "../../shared/runtime/merge.ts";
+import { hostAndPort, PORT } from "../../shared/config/release.ts";
+import { FILE, FIND_NODE, literal, SUPERVISION_ENV, type Supervision } from "../../shared/protocol/supervision.ts";
+import { WORK_VOLUME } from "../../shared/pods/workflow-plan.ts";
 import { podDefaults, podIdentity, type Setting } from "./common.ts";
 import { dindLayer } from "./dind.ts";
 import { kubernetesLayer } from "./kubernetes-mode.ts";

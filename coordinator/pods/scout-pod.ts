@@ -1,8 +1,8 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Pool, Values } from "../../shared/config/schema.ts";
-import { LABEL } from "../../shared/labels.ts";
-import { merge } from "../../shared/merge.ts";
-import { podRoom, toQuantities } from "../../shared/room.ts";
+import { LABEL } from "../../shared/pods/labels.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import { podRoom, toQuantities } from "../../shared/pods/room.ts";
 import { podDefaults, podIdentity, type Setting } from "./common.ts";
 
 const RESTRICTED = {

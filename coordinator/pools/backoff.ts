@@ -1,4 +1,4 @@
-import { MINUTE } from "../../shared/time.ts";
+import { MINUTE } from "../../shared/runtime/time.ts";
 
 /** Growing pauses after failures. Berths that were made before the latest failure count as the same round. */
 export class Backoff {

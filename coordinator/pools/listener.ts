@@ -1,6 +1,6 @@
-import { messageOf, Refusal } from "../../shared/errors.ts";
-import { childScope } from "../../shared/scope.ts";
-import { pause, SECOND } from "../../shared/time.ts";
+import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Connection } from "../github/connection.ts";
 import { GitHubError, isAnswer } from "../github/errors.ts";
 import { acknowledge, acquireJobs, poll, refreshSession } from "../github/sessions.ts";

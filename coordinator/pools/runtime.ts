@@ -1,7 +1,7 @@
 import type { Pool, Values } from "../../shared/config/schema.ts";
-import { messageOf, Refusal } from "../../shared/errors.ts";
-import { childScope } from "../../shared/scope.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import type { Connection } from "../github/connection.ts";
 import { type Connections, githubCa, type References } from "../github/connections.ts";
 import type { JobMessage, Statistics } from "../github/wire.ts";

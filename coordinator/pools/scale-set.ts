@@ -1,6 +1,6 @@
 import type { Pool } from "../../shared/config/schema.ts";
-import { Refusal } from "../../shared/errors.ts";
-import { shortHash } from "../../shared/hash.ts";
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { shortHash } from "../../shared/runtime/hash.ts";
 import { addressOf } from "../github/address.ts";
 import type { Connection } from "../github/connection.ts";
 import { allow, isAnswer } from "../github/errors.ts";

@@ -1,6 +1,6 @@
 import { Cron } from "croner";
 import type { Pool } from "../../shared/config/schema.ts";
-import { MINUTE } from "../../shared/time.ts";
+import { MINUTE } from "../../shared/runtime/time.ts";
 
 export interface Warmth {
   minRunners: number;

@@ -1,6 +1,6 @@
-import type { Advert } from "../../shared/messages.ts";
-import { minus, type Room, total } from "../../shared/room.ts";
-import { SECOND } from "../../shared/time.ts";
+import type { Advert } from "../../shared/protocol/messages.ts";
+import { minus, type Room, total } from "../../shared/pods/room.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
 import type { Berth, Phase } from "../berths/berth.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import type { Site } from "../placement/place.ts";

@@ -1,7 +1,7 @@
-import { Errands } from "../../shared/errands.ts";
-import { messageOf } from "../../shared/errors.ts";
+import { Errands } from "../../shared/runtime/errands.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
 import { lastEvent } from "../../shared/kube/events.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import { isIdOf, phaseOf } from "../berths/berth.ts";
 import type { Connections } from "../github/connections.ts";
 import { listRunnerNames, removeRunner } from "../github/runners.ts";

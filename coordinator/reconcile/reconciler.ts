@@ -1,6 +1,6 @@
 import type { Values } from "../../shared/config/schema.ts";
-import { minus, shortOf } from "../../shared/room.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { minus, shortOf } from "../../shared/pods/room.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import { phaseOf } from "../berths/berth.ts";
 import type { Book } from "../berths/book.ts";
 import type { Keeper } from "../berths/keeper.ts";

@@ -1,4 +1,4 @@
-import { SECOND } from "../../shared/time.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
 import type { Berth } from "../berths/berth.ts";
 import type { Claim, Outcome } from "../placement/place.ts";
 import { type Demand, demandOf } from "../pools/demand.ts";

@@ -1,5 +1,5 @@
-import { messageOf } from "../../shared/errors.ts";
-import { DAY, SECOND } from "../../shared/time.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
+import { DAY, SECOND } from "../../shared/runtime/time.ts";
 import type { Berth } from "../berths/berth.ts";
 import { isAnswer } from "../github/errors.ts";
 import type { JobMessage } from "../github/wire.ts";

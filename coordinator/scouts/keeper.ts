@@ -1,10 +1,10 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import PQueue from "p-queue";
-import { messageOf } from "../../shared/errors.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { ANNOTATION } from "../../shared/labels.ts";
-import { merge } from "../../shared/merge.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { ANNOTATION } from "../../shared/pods/labels.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import { newId } from "../berths/berth.ts";
 import type { Book, Scout } from "../berths/book.ts";
 import type { Term } from "../term.ts";

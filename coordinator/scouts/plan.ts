@@ -1,4 +1,4 @@
-import { MINUTE } from "../../shared/time.ts";
+import { MINUTE } from "../../shared/runtime/time.ts";
 import type { Scout } from "../berths/book.ts";
 
 /** GitHub withdraws a waiting job after about 5 minutes and assigns it again; a node that is on its way must not be lost. */

@@ -1,4 +1,4 @@
-import { describeRoom, type Room, shortOf } from "../../shared/room.ts";
+import { describeRoom, type Room, shortOf } from "../../shared/pods/room.ts";
 import type { Scout } from "../berths/book.ts";
 import { mismatch, type NodeTraits } from "../placement/match.ts";
 import type { Site } from "../placement/place.ts";

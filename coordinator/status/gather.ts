@@ -1,5 +1,5 @@
-import { LABEL } from "../../shared/labels.ts";
-import { minus, plus, type Room } from "../../shared/room.ts";
+import { LABEL } from "../../shared/pods/labels.ts";
+import { minus, plus, type Room } from "../../shared/pods/room.ts";
 import { type Berth, phaseOf } from "../berths/berth.ts";
 import type { Scout } from "../berths/book.ts";
 import type { Agent, FleetNode } from "../cluster/fleet.ts";

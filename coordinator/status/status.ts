@@ -1,5 +1,5 @@
 import type { Pool } from "../../shared/config/schema.ts";
-import type { Room } from "../../shared/room.ts";
+import type { Room } from "../../shared/pods/room.ts";
 import type { Phase } from "../berths/berth.ts";
 import type { Outcome } from "../berths/outcome.ts";
 import type { Problem } from "../observe/problems.ts";

@@ -1,6 +1,6 @@
 import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 import * as z from "zod";
-import { QUANTITY } from "../quantity.ts";
+import { QUANTITY } from "../pods/quantity.ts";
 import podFields from "./pod-fields.json" with { type: "json" };
 
 const NOT_A_QUANTITY = "must be a quantity, such as 500m, 2 or 4Gi";

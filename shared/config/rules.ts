@@ -1,9 +1,9 @@
 import { Cron } from "croner";
-import { containersOf } from "../containers.ts";
-import { CONTAINER } from "../labels.ts";
-import { parseQuantity } from "../quantity.ts";
-import { messageOf } from "../errors.ts";
-import { WORK_VOLUME } from "../workflow-plan.ts";
+import { containersOf } from "../pods/containers.ts";
+import { CONTAINER } from "../pods/labels.ts";
+import { parseQuantity } from "../pods/quantity.ts";
+import { messageOf } from "../runtime/errors.ts";
+import { WORK_VOLUME } from "../pods/workflow-plan.ts";
 import type { PoolValues, Resources, Values } from "./schema.ts";
 
 export interface Mistake {

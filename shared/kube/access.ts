@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ConnectionOptions } from "node:tls";
-import { hostAndPort } from "../release.ts";
+import { hostAndPort } from "../config/release.ts";
 
 export interface KubeAccess {
   server: string;

@@ -2,8 +2,8 @@ import { createSecureContext } from "node:tls";
 import PQueue from "p-queue";
 import pRetry from "p-retry";
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
-import { onAbort } from "../scope.ts";
-import { SECOND, within } from "../time.ts";
+import { onAbort } from "../runtime/scope.ts";
+import { SECOND, within } from "../runtime/time.ts";
 import type { KubeAccess } from "./access.ts";
 
 export type Query = Record<string, string | number | boolean | undefined>;

@@ -1,10 +1,10 @@
 import type { KubernetesObject, V1ListMeta, V1Secret } from "@kubernetes/client-node";
-import { messageOf } from "../errors.ts";
-import { lineBatches } from "../lines.ts";
-import type { Logger } from "../log.ts";
-import { persist } from "../retry.ts";
-import { childScope } from "../scope.ts";
-import { pause, SECOND } from "../time.ts";
+import { messageOf } from "../runtime/errors.ts";
+import { lineBatches } from "../runtime/lines.ts";
+import type { Logger } from "../runtime/log.ts";
+import { persist } from "../runtime/retry.ts";
+import { childScope } from "../runtime/scope.ts";
+import { pause, SECOND } from "../runtime/time.ts";
 import { hasStatus, type Kube, KubeError, type Query } from "./client.ts";
 
 /** What every part that talks to the cluster is handed. */

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from "node:events";
 import type { Socket } from "node:net";
 import { type ClientOptions, WebSocket } from "ws";
-import { persist } from "../retry.ts";
-import { pause, SECOND } from "../time.ts";
+import { persist } from "../runtime/retry.ts";
+import { pause, SECOND } from "../runtime/time.ts";
 import { type Api, LINK_LIMITS, Link } from "./link.ts";
 
 export interface Destination {

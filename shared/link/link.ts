@@ -1,8 +1,8 @@
 import type { WebSocket } from "ws";
-import { messageOf, Refusal } from "../errors.ts";
-import { PerSecond } from "../per-second.ts";
-import { childScope } from "../scope.ts";
-import { SECOND, within } from "../time.ts";
+import { messageOf, Refusal } from "../runtime/errors.ts";
+import { PerSecond } from "../runtime/per-second.ts";
+import { childScope } from "../runtime/scope.ts";
+import { SECOND, within } from "../runtime/time.ts";
 
 /** The methods that one end of a link offers. */
 export type Api = Record<string, (params: never) => unknown>;

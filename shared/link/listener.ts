@@ -2,9 +2,9 @@ import { type IncomingMessage, STATUS_CODES } from "node:http";
 import { createServer } from "node:https";
 import type { Duplex } from "node:stream";
 import { WebSocketServer } from "ws";
-import { type Address, listen, REQUEST_LIMITS } from "../http.ts";
-import { PerSecond } from "../per-second.ts";
-import { SECOND } from "../time.ts";
+import { type Address, listen, REQUEST_LIMITS } from "../runtime/http.ts";
+import { PerSecond } from "../runtime/per-second.ts";
+import { SECOND } from "../runtime/time.ts";
 import { type Api, LINK_LIMITS, Link } from "./link.ts";
 
 export interface KeyPair {

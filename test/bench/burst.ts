@@ -1,6 +1,6 @@
 // Many jobs at once. Each turn has a new lab, so that no side pays for another's watches, garbage or registrations.
 import { paths } from "../../shared/kube/paths.ts";
-import { MINUTE, pause, SECOND } from "../../shared/time.ts";
+import { MINUTE, pause, SECOND } from "../../shared/runtime/time.ts";
 import { BUSYBOX } from "../lab/release.ts";
 import { nodes as someNodes } from "../lab/sim/index.ts";
 import { until } from "../lab/until.ts";

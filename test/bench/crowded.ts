@@ -1,7 +1,7 @@
 // Container jobs on two real nodes that hold three each, while neighbours compete for the same room.
-import { merge } from "../../shared/merge.ts";
-import { childScope } from "../../shared/scope.ts";
-import { MINUTE, SECOND } from "../../shared/time.ts";
+import { merge } from "../../shared/runtime/merge.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import type { Job } from "../lab/github/index.ts";
 import type { Real } from "../lab/real.ts";
 import { until } from "../lab/until.ts";

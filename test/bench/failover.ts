@@ -1,6 +1,6 @@
 // From the leader's end until a job that was queued at that moment has started, on the other node.
 import { paths } from "../../shared/kube/paths.ts";
-import { pause, SECOND } from "../../shared/time.ts";
+import { pause, SECOND } from "../../shared/runtime/time.ts";
 import { until } from "../lab/until.ts";
 import { checkSucceeded, waitOf } from "./github.ts";
 import { ended, installBerth } from "./real/lab.ts";

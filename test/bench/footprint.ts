@@ -1,7 +1,7 @@
 // The images' own processes, in pods of a real node.
 import { join } from "node:path";
-import { FILE } from "../../shared/supervision.ts";
-import { HOUR, MINUTE, pause, SECOND } from "../../shared/time.ts";
+import { FILE } from "../../shared/protocol/supervision.ts";
+import { HOUR, MINUTE, pause, SECOND } from "../../shared/runtime/time.ts";
 import { ROOT } from "../lab/admin.ts";
 import { until } from "../lab/until.ts";
 import { bareNodeRss, cpuSeconds, nodeProcessIn, peakRss, rss } from "./proc.ts";

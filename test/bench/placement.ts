@@ -4,7 +4,7 @@ import { type Agent, Fleet } from "../../coordinator/cluster/fleet.ts";
 import { type Claim, place } from "../../coordinator/placement/place.ts";
 import { Census, sitesOf } from "../../coordinator/reconcile/census.ts";
 import type { Term } from "../../coordinator/term.ts";
-import { minus, type Room, toRoom } from "../../shared/room.ts";
+import { minus, type Room, toRoom } from "../../shared/pods/room.ts";
 import { nodeObject } from "../lab/sim/nodes.ts";
 import type { Cluster } from "./sim/cluster.ts";
 import { sum } from "./stats.ts";

@@ -1,10 +1,10 @@
 // The coordinator's own process, before a real API server and scheduler and with a real agent for every node.
 import type { Status } from "../../coordinator/status/status.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { LABEL } from "../../shared/labels.ts";
-import { namesOf, PORT } from "../../shared/release.ts";
-import { childScope } from "../../shared/scope.ts";
-import { pause, SECOND } from "../../shared/time.ts";
+import { LABEL } from "../../shared/pods/labels.ts";
+import { namesOf, PORT } from "../../shared/config/release.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { pause, SECOND } from "../../shared/runtime/time.ts";
 import { NEVER } from "../lab/github/index.ts";
 import { until } from "../lab/until.ts";
 import { placementMs } from "./placement.ts";

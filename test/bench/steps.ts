@@ -1,7 +1,7 @@
 // Container jobs on one real node. Every side has the same runner stand-in, which times each call of the hook.
 import { createHash } from "node:crypto";
-import { FILE } from "../../shared/supervision.ts";
-import { MINUTE } from "../../shared/time.ts";
+import { FILE } from "../../shared/protocol/supervision.ts";
+import { MINUTE } from "../../shared/runtime/time.ts";
 import type { Job, JobSpec } from "../lab/github/index.ts";
 import type { Real } from "../lab/real.ts";
 import { until } from "../lab/until.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { persist } from "../../shared/retry.ts";
+import { persist } from "../../shared/runtime/retry.ts";
 import type { Sim } from "../lab/sim/index.ts";
 import type { NodeSpec } from "../lab/sim/nodes.ts";
 

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { parse } from "yaml";
 import type { KubeAccess } from "../../shared/kube/access.ts";
 import { Kube } from "../../shared/kube/client.ts";
-import { childScope } from "../../shared/scope.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
 
 export const ROOT = join(import.meta.dirname, "../..");
 export const CHART = join(ROOT, "deploy/helm/berth");

@@ -1,7 +1,7 @@
 // A release on the real nodes of the lab in $LAB, with a GitHub stand-in in this process. Run it through `cluster run`.
 import { paths } from "../../shared/kube/paths.ts";
 import { watch } from "../../shared/kube/watch.ts";
-import { createLogger } from "../../shared/log.ts";
+import { createLogger } from "../../shared/runtime/log.ts";
 import { Admin } from "./admin.ts";
 import { type GitHub, type GitHubOptions, type Job, type JobSpec, startGitHub } from "./github/index.ts";
 import { BUSYBOX, LabRelease } from "./release.ts";

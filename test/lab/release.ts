@@ -1,6 +1,6 @@
 // One Helm release of Berth in a lab, as a user would handle it.
 import { paths } from "../../shared/kube/paths.ts";
-import { merge } from "../../shared/merge.ts";
+import { merge } from "../../shared/runtime/merge.ts";
 import { type Admin, CHART } from "./admin.ts";
 import { LAB_TOKEN } from "./github/index.ts";
 

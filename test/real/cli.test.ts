@@ -11,14 +11,7 @@ import { until } from "../lab/until.ts";
 import { expectSuccess, sized, useRelease } from "./support.ts";
 
 const lab = useRelease("cli");
-const command = (args) => [
-  join(ROOT, "coordinator/cli/main.ts"),
-  "--kubeconfig",
-  lab.real.admin.kubeconfig,
-  "-n",
-  "cli",
-  ...args,
-];
+const command = (args) => [join(ROOT, "cli/main.ts"), "--kubeconfig", lab.real.admin.kubeconfig, "-n", "cli", ...args];
 const berth = (...args) => run("node", command(args));
 
 /** A command that runs until the test ends. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { podRoom } from "../../shared/room.ts";
+import { podRoom } from "../../shared/pods/room.ts";
 import { expectSuccess, sized, useRelease } from "./support.ts";
 
 const lab = useRelease("dind");

@@ -1,7 +1,7 @@
 // test/run runs this file twice: on a cluster that can resize pods, and on one that cannot.
 import { expect, test } from "vitest";
 import { paths } from "../../shared/kube/paths.ts";
-import { podRoom } from "../../shared/room.ts";
+import { podRoom } from "../../shared/pods/room.ts";
 import { until } from "../lab/until.ts";
 import { expectSuccess, GLIBC, gate, sized, useRelease } from "./support.ts";
 

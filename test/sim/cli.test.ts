@@ -7,7 +7,7 @@ import { Sim } from "../lab/sim/index.ts";
 import { until } from "../lab/until.ts";
 
 let sim: Sim;
-const MAIN = join(ROOT, "coordinator/cli/main.ts");
+const MAIN = join(ROOT, "cli/main.ts");
 const berth = (...args) => run("node", [MAIN, "--kubeconfig", sim.admin.kubeconfig, ...args]);
 const taint = (key, value) => [{ key, value, effect: "NoSchedule" }];
 

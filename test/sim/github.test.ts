@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { renew, trustBundle } from "../../coordinator/pki/certificates.ts";
-import { PORT } from "../../shared/release.ts";
+import { PORT } from "../../shared/config/release.ts";
 import { NEVER } from "../lab/github/index.ts";
 import { LabRelease } from "../lab/release.ts";
 import { nodes } from "../lab/sim/index.ts";

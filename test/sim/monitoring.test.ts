@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
-import { PORT } from "../../shared/release.ts";
+import { PORT } from "../../shared/config/release.ts";
 import { CHART, ROOT, run } from "../lab/admin.ts";
 import { nodes, Sim } from "../lab/sim/index.ts";
 import { until } from "../lab/until.ts";

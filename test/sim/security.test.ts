@@ -5,7 +5,7 @@ import { WebSocket } from "ws";
 import { Kube } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { Link } from "../../shared/link/link.ts";
-import { PORT } from "../../shared/release.ts";
+import { PORT } from "../../shared/config/release.ts";
 import type { Job } from "../lab/github/index.ts";
 import { nodes, Sim } from "../lab/sim/index.ts";
 import { until } from "../lab/until.ts";

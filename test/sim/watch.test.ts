@@ -4,8 +4,8 @@ import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { Kube } from "../../shared/kube/client.ts";
 import { watch } from "../../shared/kube/watch.ts";
-import { createLogger } from "../../shared/log.ts";
-import { childScope } from "../../shared/scope.ts";
+import { createLogger } from "../../shared/runtime/log.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
 import { until } from "../lab/until.ts";
 
 const object = (name: string, resourceVersion: string) => ({ metadata: { name, uid: name, resourceVersion } });

@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import { type Room, total } from "../../../shared/room.ts";
+import { type Room, total } from "../../../shared/pods/room.ts";
 import type { NodeStatus } from "../status.ts";
 import { type Html, hueOf, type Looks } from "./parts.ts";
 

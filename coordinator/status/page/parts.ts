@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import type { Room } from "../../../shared/room.ts";
+import type { Room } from "../../../shared/pods/room.ts";
 import type { JobStatus, PoolStatus } from "../status.ts";
 
 /** Text that is put into an `html` template is escaped; only other templates are taken as markup. */

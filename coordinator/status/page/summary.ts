@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import { total } from "../../../shared/room.ts";
+import { total } from "../../../shared/pods/room.ts";
 import type { Status } from "../status.ts";
 import { bars, type Holders, stretchesOf } from "./bars.ts";
 import { cores, count, gibibytes, type Html, type Looks, size } from "./parts.ts";

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { paths } from "../../../shared/kube/paths.ts";
-import { merge } from "../../../shared/merge.ts";
+import { merge } from "../../../shared/runtime/merge.ts";
 import type { Admin } from "../../lab/admin.ts";
 import type { GitHub } from "../../lab/github/index.ts";
 import { RUNNER_IMAGE } from "../../lab/release.ts";

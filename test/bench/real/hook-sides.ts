@@ -1,6 +1,6 @@
 // Berth, a floor and prebuilt hooks on one real node. All have the same runner stand-in, which times each hook call.
 import { join } from "node:path";
-import { merge } from "../../../shared/merge.ts";
+import { merge } from "../../../shared/runtime/merge.ts";
 import type { Job, JobSpec } from "../../lab/github/index.ts";
 import type { Real } from "../../lab/real.ts";
 import { checkSucceeded } from "../github.ts";

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { MINUTE } from "../../../shared/time.ts";
+import { MINUTE } from "../../../shared/runtime/time.ts";
 import { ROOT, run } from "../../lab/admin.ts";
 import type { Job } from "../../lab/github/index.ts";
 import { Real } from "../../lab/real.ts";

@@ -1,6 +1,6 @@
 import { tolerate } from "../../../shared/kube/client.ts";
 import { paths } from "../../../shared/kube/paths.ts";
-import { pause } from "../../../shared/time.ts";
+import { pause } from "../../../shared/runtime/time.ts";
 import type { Admin } from "../../lab/admin.ts";
 import { BUSYBOX } from "../../lab/release.ts";
 

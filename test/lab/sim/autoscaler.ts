@@ -1,8 +1,8 @@
 // A model of Cluster Autoscaler and of Karpenter, by their documented rules. It shares no matching code with Berth.
 import { tolerate } from "../../../shared/kube/client.ts";
 import { paths } from "../../../shared/kube/paths.ts";
-import { minus, podRoom, type Room, shortOf, toRoom } from "../../../shared/room.ts";
-import { MINUTE, SECOND } from "../../../shared/time.ts";
+import { minus, podRoom, type Room, shortOf, toRoom } from "../../../shared/pods/room.ts";
+import { MINUTE, SECOND } from "../../../shared/runtime/time.ts";
 import type { Sim } from "./index.ts";
 import { type NodeSpec, nodeObject } from "./nodes.ts";
 

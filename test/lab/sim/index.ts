@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Status } from "../../../coordinator/status/status.ts";
-import { PORT } from "../../../shared/release.ts";
+import { PORT } from "../../../shared/config/release.ts";
 import { Admin } from "../admin.ts";
 import { type GitHub, type GitHubOptions, type Job, type JobSpec, startGitHub } from "../github/index.ts";
 import { LabRelease } from "../release.ts";

@@ -2,11 +2,11 @@
 import { Kube, tolerate } from "../../../shared/kube/client.ts";
 import { paths } from "../../../shared/kube/paths.ts";
 import { watch } from "../../../shared/kube/watch.ts";
-import { createLogger } from "../../../shared/log.ts";
-import { persist } from "../../../shared/retry.ts";
-import { minus, plus, podRoom, type Room, shortOf, toRoom } from "../../../shared/room.ts";
-import { childScope } from "../../../shared/scope.ts";
-import { pause } from "../../../shared/time.ts";
+import { createLogger } from "../../../shared/runtime/log.ts";
+import { persist } from "../../../shared/runtime/retry.ts";
+import { minus, plus, podRoom, type Room, shortOf, toRoom } from "../../../shared/pods/room.ts";
+import { childScope } from "../../../shared/runtime/scope.ts";
+import { pause } from "../../../shared/runtime/time.ts";
 import type { Admin } from "../admin.ts";
 import type { SimClock } from "./clock.ts";
 import { type NodeSpec, nodeObject } from "./nodes.ts";

@@ -1,5 +1,5 @@
 // Runs the real agent, coordinator, uninstall hook and supervisor for the pods that land on simulated nodes.
-import { supervise } from "../../../agent/inpod/supervisor/supervise.ts";
+import { supervise } from "../../../inpod/supervisor/supervise.ts";
 import { startAgent } from "../../../agent/start.ts";
 import { Metrics } from "../../../coordinator/observe/metrics.ts";
 import { startCoordinator } from "../../../coordinator/start.ts";
@@ -7,8 +7,8 @@ import { drain } from "../../../coordinator/uninstall.ts";
 import { Kube } from "../../../shared/kube/client.ts";
 import { paths } from "../../../shared/kube/paths.ts";
 import { watchOne } from "../../../shared/kube/watch.ts";
-import { createLogger } from "../../../shared/log.ts";
-import { namesOf, PORT, type Release } from "../../../shared/release.ts";
+import { createLogger } from "../../../shared/runtime/log.ts";
+import { namesOf, PORT, type Release } from "../../../shared/config/release.ts";
 import type { Admin } from "../admin.ts";
 import type { SimClock } from "./clock.ts";
 import type { Exit, Kubelets, Launcher, Program, SimNode } from "./kubelet.ts";

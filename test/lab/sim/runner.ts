@@ -1,6 +1,6 @@
-import type { Ending, Runner } from "../../../agent/inpod/supervisor/supervise.ts";
-import type { Stage } from "../../../shared/messages.ts";
-import { childScope, onAbort } from "../../../shared/scope.ts";
+import type { Ending, Runner } from "../../../inpod/supervisor/supervise.ts";
+import type { Stage } from "../../../shared/protocol/messages.ts";
+import { childScope, onAbort } from "../../../shared/runtime/scope.ts";
 import { connect } from "../runner/link.ts";
 import type { SimClock } from "./clock.ts";
 

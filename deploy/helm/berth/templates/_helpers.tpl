@@ -1,4 +1,4 @@
-{{/* The names here are those of shared/release.ts. */}}
+{{/* The names here are those of shared/config/release.ts. */}}
 
 {{- define "berth.jobNamespace" -}}
 {{ (required "jobs is empty: remove the key, or give it values" .Values.jobs).namespace | default (printf "%s-jobs" .Release.Name) }}

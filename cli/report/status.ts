@@ -1,0 +1,71 @@
+import type { Release } from "../../shared/config/release.ts";
+import { describeRoom } from "../../shared/pods/room.ts";
+import type { NodeStatus, PoolStatus, Status } from "../../coordinator/status/status.ts";
+import { counted } from "../terminal.ts";
+import { age, describeFailure, table } from "./format.ts";
+
+const NODES_SHOWN = 20;
+const FAILURES_SHOWN = 5;
+
+function poolRow(pool: PoolStatus, { problems }: Status) {
+  const { name, mode, os, room, waiting, starting, idle, busy, maxRunners, github } = pool;
+  const failing = problems.some(({ pool: of, topic }) => of === name && topic === "GitHub");
+  const link = github.healthy ? "ok" : failing ? "failing" : "connecting";
+  return [name, mode, os, room ? describeRoom(room) : "-", waiting, starting, idle, busy, maxRunners, link];
+}
+
+function nodeRow({ name, os, arch, state, reason, room, berths }: NodeStatus) {
+  const free = (resource: string, unit: number, suffix: string) => {
+    if (!room) return "-";
+    const show = (amount: number) => `${Number((amount / unit).toFixed(1))}${suffix}`;
+    const total = Object.values(room).reduce((sum, part) => sum + (part[resource] ?? 0), 0);
+    return `${show((room.free[resource] ?? 0) + (room.reclaimable[resource] ?? 0))} of ${show(total)}`;
+  };
+  const busy = berths.filter(({ phase }) => phase === "busy").length;
+  const standing = reason && state !== "not-opted-in" && state !== "not-ready" ? `${state}: ${reason}` : state;
+  return [name, `${os}/${arch}`, free("cpu", 1000, ""), free("memory", 2 ** 30, "Gi"), berths.length, busy, standing];
+}
+
+/** Nodes in trouble come first, and those that are none of Berth's business last. */
+const rank = ({ state }: NodeStatus) => (state === "open" ? 1 : state === "not-opted-in" ? 2 : 0);
+
+function nodeLines(nodes: NodeStatus[], wide: boolean): string[] {
+  const sorted = nodes.toSorted(
+    (a, b) => rank(a) - rank(b) || b.berths.length - a.berths.length || (a.name < b.name ? -1 : 1),
+  );
+  const shown = wide ? sorted : sorted.slice(0, NODES_SHOWN);
+  const lines = table([["NODE", "OS", "FREE CPU", "FREE MEMORY", "BERTHS", "BUSY", "STATE"], ...shown.map(nodeRow)]);
+  if (shown.length === nodes.length) return lines;
+  const states = [...Map.groupBy(sorted, ({ state }) => state)].map(([state, { length }]) => `${length} ${state}`);
+  return [...lines, `${shown.length} of ${nodes.length} nodes (${states.join(", ")}); -o wide lists all`];
+}
+
+const section = (title: string, lines: string[]) =>
+  lines.length > 0 ? ["", title, ...lines.map((line) => `  ${line}`)] : [];
+
+export function statusLines(status: Status, release: Release, wide: boolean): string[] {
+  const { now, leader, draining, pools, nodes, problems, failures } = status;
+  const heading = ["POOL", "MODE", "OS", "BERTH", "WAITING", "STARTING", "IDLE", "BUSY", "MAX", "GITHUB"];
+  return [
+    `Release ${release.name} in ${release.namespace}, led by ${leader}`,
+    ...(draining ? ["Drained: no pool takes jobs until berth drain --cancel"] : []),
+    "",
+    ...(pools.length > 0 ? table([heading, ...pools.map((pool) => poolRow(pool, status))]) : ["No pool runs."]),
+    ...section(
+      "Problems",
+      problems.map(({ pool, message, since }) => `${pool ? `${pool}: ` : ""}${message} (for ${age(now - since)})`),
+    ),
+    ...section(
+      "Waits",
+      pools.flatMap(({ name, waits }) =>
+        waits.map(({ jobs, message }) => `${name}, ${counted(jobs, "job")}: ${message}`),
+      ),
+    ),
+    ...section(
+      "Recent failures",
+      failures.slice(wide ? 0 : -FAILURES_SHOWN).map((failure) => describeFailure(failure, now)),
+    ),
+    "",
+    ...nodeLines(nodes, wide),
+  ];
+}

@@ -1,0 +1,46 @@
+import { setImmediate } from "node:timers/promises";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { pause, SECOND } from "../../shared/runtime/time.ts";
+import type { Call } from "../hook/protocol.ts";
+import { readFifo } from "./fifo.ts";
+
+/** All that an ended step can have left in a pipe, with plenty to spare. More comes from a daemon that it left behind. */
+const AFTER_EXIT_BYTES = 4 * 1024 * 1024;
+/** For a `tee` or the like that outlives the step by a moment. */
+const AFTER_EXIT = SECOND;
+
+export interface Relay {
+  /** Resolves when no process holds the FIFO any longer, so that another step can use it. */
+  closed: Promise<void>;
+  /** To be called when the step has exited; resolves when its output is out. */
+  finish(): Promise<void>;
+}
+
+/**
+ * Relays one output stream of a step, at the runner's pace. It is a FIFO because `echo >/dev/stderr` would truncate a
+ * regular file. A daemon may keep it open after the step: its output is then read and dropped, so it never blocks.
+ */
+export function relayOutput(path: string, stream: 1 | 2, call: Call): Relay {
+  const fifo = readFifo(path);
+  const closed = new Promise<void>((resolve) => fifo.on("error", () => {}).on("close", () => resolve()));
+  let allowance: number | undefined;
+  fifo.on("data", (chunk: Buffer) => {
+    if (allowance !== undefined && (allowance -= chunk.length) < 0) return;
+    const drained = call.write(stream, chunk);
+    if (!drained || allowance !== undefined) return;
+    fifo.pause();
+    void drained.then(() => fifo.resume());
+  });
+  return {
+    closed,
+    async finish() {
+      allowance = AFTER_EXIT_BYTES;
+      fifo.resume();
+      const scope = childScope();
+      // Timers run before reads, so after a stall the reads must get one more turn.
+      await Promise.race([closed, pause(AFTER_EXIT, scope.signal).then(() => setImmediate())]);
+      scope.abort();
+      allowance = 0;
+    },
+  };
+}

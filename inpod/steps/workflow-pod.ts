@@ -1,0 +1,115 @@
+import { Refusal } from "../../shared/runtime/errors.ts";
+import { childScope } from "../../shared/runtime/scope.ts";
+import { MINUTE, pause, SECOND } from "../../shared/runtime/time.ts";
+import type { Prepared, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
+import type { Call } from "../hook/protocol.ts";
+import type { AgentLine } from "../supervisor/agent-line.ts";
+import { ask } from "./ask.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** How long a pod that keeps being lost before the first step is made again. */
+const REMAKE_FOR = 10 * MINUTE;
+const ANNOUNCE_WITHIN = 20 * SECOND;
+
+const remaking = (why: string) => `making the job's pod again, as it was lost before the first step: ${why}`;
+
+interface Up {
+  prepared: Prepared;
+  dispatcher?: Dispatcher;
+  musl: boolean;
+  ip?: string;
+}
+
+/** The supervisor's side of the workflow pod's life. Until the first step, a pod that is lost is made again. */
+export class WorkflowPod {
+  readonly #agent: AgentLine;
+  readonly #workspace: Workspace;
+  /** Made ahead of the job, which keeps it off the job's critical path. */
+  #nextDispatcher: Promise<Dispatcher> | undefined;
+  #dispatchers = 0;
+  #request: WorkflowRequest | undefined;
+  #up: Up | undefined;
+  #hasRunSteps = false;
+
+  constructor(agent: AgentLine, workspace: Workspace) {
+    this.#agent = agent;
+    this.#workspace = workspace;
+    this.#nextDispatcher = this.#newDispatcher();
+    this.#nextDispatcher.catch(() => {});
+  }
+
+  async forStep(call: Call): Promise<{ dispatcher: Dispatcher; prepared: Prepared }> {
+    if (this.#request && this.#up?.dispatcher?.dead && !this.#hasRunSteps) {
+      call.say(remaking(await this.whyEnded()));
+      await ask(this.#agent, "release", () => null, call);
+      await this.bringUp(this.#request, call);
+    }
+    const { dispatcher, prepared } = this.#up ?? {};
+    if (!dispatcher || !prepared) throw new Refusal("the job container did not start, so no step can run in it");
+    this.#hasRunSteps = true;
+    return { dispatcher, prepared };
+  }
+
+  whyEnded(): Promise<string> {
+    return this.#agent
+      .ask("whyEnded", () => null, AbortSignal.timeout(8 * SECOND))
+      .catch(() => "the agent cannot be reached to say why");
+  }
+
+  /** Nothing waits for the pod to go: the agent removes it with the runner in any case. */
+  release(): void {
+    this.#up?.dispatcher?.close();
+    this.#agent.tellEventually("release", null);
+  }
+
+  #newDispatcher(): Promise<Dispatcher> {
+    return Dispatcher.create(...this.#workspace.control(`steps-${++this.#dispatchers}`));
+  }
+
+  async bringUp(request: WorkflowRequest, call: Call): Promise<Up> {
+    this.#request = request;
+    const startedAt = performance.now();
+    for (let attempt = 0; ; attempt++) {
+      const dispatcher = request.job && (await (this.#nextDispatcher ?? this.#newDispatcher()));
+      this.#nextDispatcher = undefined;
+      const [entryPoint, ...args] = dispatcher?.command ?? [];
+      const result = await this.#tryPod(
+        { ...request, job: request.job && { ...request.job, entryPoint, args } },
+        dispatcher,
+        call,
+      );
+      if (typeof result !== "string") return (this.#up = result);
+      if (performance.now() - startedAt > REMAKE_FOR) throw new Refusal(`the job's pod keeps being lost: ${result}`);
+      call.say(remaking(result));
+      dispatcher?.close();
+      await pause(Math.min(attempt, 10) * SECOND, call.cancelled);
+    }
+  }
+
+  /** Returns why, if the pod was lost. */
+  async #tryPod(request: WorkflowRequest, dispatcher: Dispatcher | undefined, call: Call): Promise<Up | string> {
+    const prepared = await ask(this.#agent, "prepare", () => request, call);
+    const scope = childScope(call.cancelled);
+    try {
+      const ready = ask(this.#agent, "awaitWorkflow", () => request, { ...call, cancelled: scope.signal });
+      // The dispatcher announces itself a second before the pod's status does, and only services need that status.
+      const early =
+        dispatcher && request.services.length === 0
+          ? [dispatcher.announced.then((alive) => (alive ? undefined : ready))]
+          : [];
+      const readiness = await Promise.race([ready, ...early]);
+      if (readiness?.lost !== undefined) return readiness.lost;
+      const announced =
+        dispatcher && (await Promise.race([dispatcher.announced, pause(ANNOUNCE_WITHIN, scope.signal)]));
+      if (dispatcher && !announced) {
+        throw new Refusal(
+          "the job container runs but does not answer through the workspace; both pods must share the node's kernel, which a sandboxed runtime class prevents",
+        );
+      }
+      return { prepared, dispatcher, musl: announced?.musl ?? false, ip: readiness?.ip };
+    } finally {
+      scope.abort();
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Readable, Writable } from "node:stream";
+import { messageOf } from "../../shared/runtime/errors.ts";
+import { lineBatches } from "../../shared/runtime/lines.ts";
+import type { Stage } from "../../shared/protocol/messages.ts";
+import { EXIT } from "../../shared/protocol/supervision.ts";
+import { pause, SECOND } from "../../shared/runtime/time.ts";
+import { RunnerOutput } from "./runner-output.ts";
+import type { Ending, Runner } from "./supervise.ts";
+
+const LONGEST_LINE = 64 * 1024;
+
+/** Starts the runner's command, and passes its output through to the container's log. */
+export function startRunnerProcess(
+  [file = "", ...args]: string[],
+  env: NodeJS.ProcessEnv,
+  onStage: (stage: Stage) => void,
+): Runner {
+  const posix = process.platform !== "win32";
+  // In a group of its own, a signal reaches `run.sh` even behind a wrapper that does not pass it on.
+  const child = spawn(file, args, { env, stdio: ["ignore", "pipe", "pipe"], detached: posix });
+  const output = new RunnerOutput();
+
+  async function relay(from: Readable, to: Writable): Promise<void> {
+    for await (const lines of lineBatches(from, LONGEST_LINE)) {
+      for (const line of lines) {
+        const stage = output.read(line);
+        if (stage) onStage(stage);
+      }
+      if (!to.write(`${lines.join("\n")}\n`)) await once(to, "drain");
+    }
+  }
+
+  async function wait(): Promise<Ending> {
+    const relayed = Promise.allSettled([relay(child.stdout, process.stdout), relay(child.stderr, process.stderr)]);
+    try {
+      const [code, signal] = await once(child, "exit");
+      // A daemon that the job left behind may hold the pipes open.
+      await Promise.race([relayed, pause(SECOND)]);
+      return output.ending(code ?? signal);
+    } catch (error) {
+      return {
+        code: EXIT.crashed,
+        message: `the runner's command cannot be started (${messageOf(error)}); check runner.home and the template's command`,
+      };
+    }
+  }
+
+  return {
+    ended: wait(),
+    stop() {
+      if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
+      if (posix) process.kill(-child.pid, "SIGINT");
+      else
+        spawn("taskkill", ["/pid", String(child.pid), "/t", "/f"], { stdio: "ignore" }).on("error", () => child.kill());
+    },
+  };
+}
