@@ -7,7 +7,7 @@ import { getRequestListener } from "@hono/node-server";
 import { Auth, LAB_TOKEN } from "./auth.ts";
 import { Clock } from "./clock.ts";
 import { Faults } from "./faults.ts";
-import type { Job, JobSpec } from "./job.ts";
+import type { Job } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import { Messages } from "./messages.ts";
 import { restRoutes } from "./rest.ts";
@@ -18,10 +18,12 @@ import { ScaleSets } from "./scale-sets.ts";
 import { createApp } from "./server.ts";
 import { Sessions } from "./sessions.ts";
 import { parseSettings, type Settings } from "./settings.ts";
+import type { JobSpec } from "./spec.ts";
 import { createState, type Runner, type ScaleSet, type Session } from "./state.ts";
 
 export { LAB_TOKEN } from "./auth.ts";
-export type { Job, JobSpec } from "./job.ts";
+export type { Job } from "./job.ts";
+export type { ContainerSpec, JobSpec, StepSpec, Work } from "./spec.ts";
 export { NEVER, type Settings } from "./settings.ts";
 export type { Runner, ScaleSet, Session } from "./state.ts";
 

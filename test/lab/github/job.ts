@@ -1,23 +1,7 @@
 import { randomUUID } from "node:crypto";
-import type { JobMessage, Result, ServiceContexts, Work } from "../runner/protocol.ts";
+import type { JobMessage, Result, ServiceContexts } from "../runner/protocol.ts";
 import { BoundedText, type Step } from "./log.ts";
-
-export interface JobSpec extends Work {
-  /** A scale set must have every one of them, in any case. */
-  labels: string[];
-  /** Only scale sets of this scope get the job. By default, those of any scope do. */
-  scope?: string;
-  /** `owner/name`. By default, the scope if that is a repository, or else `shop` in it. */
-  repository?: string;
-  publicRepository?: boolean;
-  /** The key under `jobs:`; `name` is the display name. */
-  key?: string;
-  name?: string;
-  workflow?: string;
-  eventName?: string;
-  /** Jobs with one `runId` are one workflow run. By default a job is a run of its own. */
-  runId?: number;
-}
+import type { JobSpec } from "./spec.ts";
 
 /** `offered` is GHES's; `sent` lasts from the choice of a runner until that runner takes the job. */
 export type JobState = "queued" | "offered" | "assigned" | "sent" | "running" | "completed";
@@ -111,7 +95,7 @@ export class Job {
 
   toMessage(): JobMessage {
     return {
-      ...this.spec,
+      ...(this.spec as object),
       id: this.id,
       name: this.name,
       key: this.spec.key ?? "job",

@@ -2,9 +2,10 @@
 import { randomUUID } from "node:crypto";
 import type { Result } from "../runner/protocol.ts";
 import type { Waits } from "./clock.ts";
-import { Job, type JobSpec } from "./job.ts";
+import { Job } from "./job.ts";
 import { jobMessage, type Messages } from "./messages.ts";
 import { seededRandom } from "./random.ts";
+import type { JobSpec } from "./spec.ts";
 import { type Runner, type ScaleSet, type State, sameName } from "./state.ts";
 
 /** Random pairing chooses among this many of the oldest, which keeps it cheap. */
