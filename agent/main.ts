@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { type ProgramFlags, programBasics, withProgramFlags } from "../shared/runtime/program.ts";
 import { namesOf, PORT } from "../shared/config/release.ts";
-import { childScope } from "../shared/runtime/scope.ts";
+import { childController } from "../shared/runtime/abort.ts";
 import { pause, SECOND } from "../shared/runtime/time.ts";
 import { measureLoad } from "./node/load.ts";
 import { startAgent } from "./start.ts";
@@ -31,7 +31,7 @@ const starting = startAgent(
     },
     measureLoad,
   },
-  childScope().signal,
+  childController().signal,
 );
 await once(process, "SIGTERM");
 await (await Promise.race([starting, pause(SECOND)]))?.stop();

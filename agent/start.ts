@@ -7,14 +7,14 @@ import { Kube } from "../shared/kube/client.ts";
 import { paths } from "../shared/kube/paths.ts";
 import { secretText, watchOne } from "../shared/kube/watch.ts";
 import { Dialer } from "../shared/link/dialer.ts";
-import { type Listener, listenForLinks } from "../shared/link/listener.ts";
+import { type LinkServer, serveLinks } from "../shared/link/server.ts";
 import type { Logger } from "../shared/runtime/log.ts";
 import { startLoop } from "../shared/runtime/loop.ts";
 import {
   type Advert,
   type AgentApi,
   type CoordinatorApi,
-  leaseSchema,
+  launchRequestSchema,
   parseMessage,
 } from "../shared/protocol/messages.ts";
 import { closureOf, isOptedIn } from "../shared/kube/node-standing.ts";
@@ -60,7 +60,7 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
     nodeName,
     view,
   };
-  let listener: Listener | undefined;
+  let listener: LinkServer | undefined;
   let tls: Record<string, string> = {};
   let load = { cpu: 0, memory: 0 };
   let notice: Deadline | undefined;
@@ -105,7 +105,7 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
         log.info("connected to the coordinator");
         failingSince = undefined;
         link.serve<AgentApi>(
-          { lease: (params) => admit(context, parseMessage(leaseSchema, params), closed()) },
+          { lease: (params) => admit(context, parseMessage(launchRequestSchema, params), closed()) },
           { limited: false },
         );
         link.signal.addEventListener("abort", () => {
@@ -168,7 +168,7 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
       load = { cpu: coarse(cpu), memory: coarse(memory) };
     }
   })();
-  listener = await listenForLinks(options.listen.link, supervisors, signal);
+  listener = await serveLinks(options.listen.link, supervisors, signal);
   useCertificate();
 
   return {

@@ -4,7 +4,7 @@ import { hasStatus } from "../shared/kube/client.ts";
 import { paths } from "../shared/kube/paths.ts";
 import { type Context, watchOne } from "../shared/kube/watch.ts";
 import { startLoop } from "../shared/runtime/loop.ts";
-import { childScope } from "../shared/runtime/scope.ts";
+import { childController } from "../shared/runtime/abort.ts";
 import { SECOND } from "../shared/runtime/time.ts";
 
 const DURATION = 15 * SECOND;
@@ -26,7 +26,7 @@ export interface Candidacy {
 export async function elect(context: Context, candidacy: Candidacy): Promise<{ resign(): Promise<void> }> {
   const { kube, log } = context;
   const { namespace, name, identity } = candidacy;
-  const running = childScope(context.signal);
+  const running = childController(context.signal);
   let lease: V1Lease | undefined;
   let changedAt = performance.now();
   let renewedAt = Number.NEGATIVE_INFINITY;
@@ -72,7 +72,7 @@ export async function elect(context: Context, candidacy: Candidacy): Promise<{ r
     clearTimeout(deadline);
     deadline = setTimeout(() => depose("the lease could not be renewed"), left).unref();
     if (term) return;
-    term = childScope(context.signal);
+    term = childController(context.signal);
     log.info("leading");
     candidacy.lead(term.signal);
   }

@@ -1,6 +1,6 @@
 import type { Address } from "../shared/runtime/http.ts";
 import { serveHttp } from "../shared/runtime/http.ts";
-import { type KeyPair, type Listener, listenForLinks } from "../shared/link/listener.ts";
+import { type KeyPair, type LinkServer, serveLinks } from "../shared/link/server.ts";
 import { sparingly, startLoop } from "../shared/runtime/loop.ts";
 import { SECOND } from "../shared/runtime/time.ts";
 import type { Berth } from "./berths/berth.ts";
@@ -49,7 +49,7 @@ export async function lead(
   const [fleet, book, history] = [new Fleet(term), new Book(term), new History(term, events)];
 
   let certificate: KeyPair | undefined;
-  let listener: Listener | undefined;
+  let listener: LinkServer | undefined;
   const onCertificate = (pair: KeyPair) => {
     certificate = pair;
     listener?.useCertificate(pair);
@@ -95,7 +95,7 @@ export async function lead(
   }
 
   // Agents connect while a large cluster is still being listed. No pool runs yet, so nothing is registered.
-  listener = await listenForLinks(listen.link, agentHost(term, fleet, book, registrar), signal);
+  listener = await serveLinks(listen.link, agentHost(term, fleet, book, registrar), signal);
   if (certificate) listener.useCertificate(certificate);
   await listed;
   for (const [node, { advert }] of fleet.agents) book.noteStages(node, advert.berths);

@@ -4,7 +4,7 @@ import { Command } from "commander";
 import { Kube } from "../shared/kube/client.ts";
 import { type ProgramFlags, programBasics, withProgramFlags } from "../shared/runtime/program.ts";
 import { PORT } from "../shared/config/release.ts";
-import { childScope } from "../shared/runtime/scope.ts";
+import { childController } from "../shared/runtime/abort.ts";
 import { pause, SECOND } from "../shared/runtime/time.ts";
 import { Metrics } from "./observe/metrics.ts";
 import { readPrograms } from "./pods/programs.ts";
@@ -12,7 +12,7 @@ import { startCoordinator } from "./start.ts";
 import { drain } from "./uninstall.ts";
 
 const program = new Command("berth-coordinator");
-const { signal } = childScope();
+const { signal } = childController();
 
 withProgramFlags(program.command("serve").description("lease jobs from GitHub to the agents"))
   .requiredOption("--identity <name>", "this replica's pod name")

@@ -6,7 +6,7 @@ import { Kube } from "../shared/kube/client.ts";
 import type { Logger } from "../shared/runtime/log.ts";
 import { namesOf, type Release } from "../shared/config/release.ts";
 import { persist } from "../shared/runtime/retry.ts";
-import { childScope } from "../shared/runtime/scope.ts";
+import { childController } from "../shared/runtime/abort.ts";
 import { type Clock, SECOND } from "../shared/runtime/time.ts";
 import { elect } from "./election.ts";
 import { type Leadership, lead } from "./lead.ts";
@@ -70,7 +70,7 @@ export async function startCoordinator(
   const { own } = await persist(findOwners, retry("read the release's anchors", signal));
 
   async function tryToLead(termSignal: AbortSignal): Promise<void> {
-    const scope = childScope(termSignal);
+    const scope = childController(termSignal);
     try {
       const base = { ...connect(scope.signal), release, names, identity, clock, metrics, owners: await findOwners() };
       leading = { signal: scope.signal, status: await lead(base, options) };

@@ -6,7 +6,7 @@ import type { Context } from "../shared/kube/watch.ts";
 import { LABEL, PAUSE_ROLES } from "../shared/pods/labels.ts";
 import { namesOf, type Release } from "../shared/config/release.ts";
 import { persist } from "../shared/runtime/retry.ts";
-import { childScope } from "../shared/runtime/scope.ts";
+import { childController } from "../shared/runtime/abort.ts";
 import { pause, SECOND } from "../shared/runtime/time.ts";
 import { ANCHORED, viewOf } from "./cluster/pod-view.ts";
 import { Connections } from "./github/connections.ts";
@@ -46,7 +46,7 @@ export async function drain(
     budgetMs: number,
     work: (signal: AbortSignal) => Promise<unknown>,
   ): Promise<string | undefined> {
-    const scope = childScope(drainer.signal);
+    const scope = childController(drainer.signal);
     let problem = "no answer in time";
     const onError = (error: Error) => {
       problem = messageOf(error);

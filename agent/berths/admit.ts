@@ -2,14 +2,18 @@ import { hasStatus, tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { LABEL } from "../../shared/pods/labels.ts";
 import { merge } from "../../shared/runtime/merge.ts";
-import type { Lease, LeaseAnswer } from "../../shared/protocol/messages.ts";
+import type { LaunchRequest, LaunchAnswer } from "../../shared/protocol/messages.ts";
 import { pin } from "../../shared/pods/pin.ts";
 import { shortOf } from "../../shared/pods/room.ts";
 import type { AgentContext } from "../context.ts";
 import { vacancyOf } from "../node/vacancy.ts";
 
 /** Turns a lease into a runner pod, if the freshest view of the node still has its room. */
-export async function admit(context: AgentContext, lease: Lease, closed: string | undefined): Promise<LeaseAnswer> {
+export async function admit(
+  context: AgentContext,
+  lease: LaunchRequest,
+  closed: string | undefined,
+): Promise<LaunchAnswer> {
   const { kube, release, nodeName, view, log } = context;
   if (closed) return { accepted: false, cause: "node", message: `the node ${closed}` };
   const unbound = Object.entries(lease.pending).flatMap(([id, room]) => (view.pods.has(id) ? [] : [{ room }]));

@@ -1,5 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Errands } from "../../shared/runtime/errands.ts";
+import { BackgroundActions } from "../../shared/runtime/background-actions.ts";
 import { hasStatus, tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { BUSY_PATCH, CONTAINER, LABEL } from "../../shared/pods/labels.ts";
@@ -22,14 +22,14 @@ export class Caretaker {
   /** Why the latest hand-over failed, until one works. */
   resizeProblem: string | undefined;
   readonly #context: AgentContext;
-  readonly #errands: Errands;
+  readonly #actions: BackgroundActions;
   readonly #stageOf: (berth: string) => Stage | undefined;
   /** Workflow pods whose room stays with their runner. */
   readonly #givenUp = new Set<string>();
 
   constructor(context: AgentContext, stageOf: (berth: string) => Stage | undefined) {
     this.#context = context;
-    this.#errands = new Errands(context.log, context.signal);
+    this.#actions = new BackgroundActions(context.log, context.signal);
     this.#stageOf = stageOf;
   }
 
@@ -50,12 +50,12 @@ export class Caretaker {
 
   #remove(name: string, { metadata }: V1Pod): void {
     if ((metadata?.deletionGracePeriodSeconds ?? Number.POSITIVE_INFINITY) <= CLEAN_UP_GRACE_SECONDS) return;
-    this.#errands.run(`remove ${name}`, () => this.#context.kube.remove(this.#path(name), CLEAN_UP_GRACE_SECONDS));
+    this.#actions.run(`remove ${name}`, () => this.#context.kube.remove(this.#path(name), CLEAN_UP_GRACE_SECONDS));
   }
 
   #protect(name: string, { metadata }: V1Pod): void {
     if (this.#stageOf(name) !== "busy" || metadata?.labels?.[LABEL.busy]) return;
-    this.#errands.run(`protect ${name}`, () =>
+    this.#actions.run(`protect ${name}`, () =>
       this.#context.kube.patch(this.#path(name), BUSY_PATCH).catch(tolerate(404)),
     );
   }
@@ -70,7 +70,7 @@ export class Caretaker {
     const next = nextHandover(runner, workflow);
     if (!next) return;
     if (next.step === "stuck") return giveUp(next.why);
-    this.#errands.run(`${next.step} ${next.pod}`, async () => {
+    this.#actions.run(`${next.step} ${next.pod}`, async () => {
       try {
         await this.#context.kube.patch(`${this.#path(next.pod)}/resize`, next.patch);
         if (next.step === "shrink") this.resizeProblem = undefined;

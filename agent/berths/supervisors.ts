@@ -3,7 +3,7 @@ import { Refusal } from "../../shared/runtime/errors.ts";
 import { reviewToken } from "../../shared/kube/identity.ts";
 import type { Dialer } from "../../shared/link/dialer.ts";
 import type { Link } from "../../shared/link/link.ts";
-import type { Host } from "../../shared/link/listener.ts";
+import type { Host } from "../../shared/link/server.ts";
 import {
   type CoordinatorApi,
   parseMessage,

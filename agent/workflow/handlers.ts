@@ -5,7 +5,7 @@ import { lineBatches } from "../../shared/runtime/lines.ts";
 import type { Handlers, Link } from "../../shared/link/link.ts";
 import { parseMessage } from "../../shared/protocol/messages.ts";
 import { containerStatus, podTrouble } from "../../shared/pods/pod-trouble.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { HOUR, SECOND } from "../../shared/runtime/time.ts";
 import type { AgentContext } from "../context.ts";
 import {
@@ -41,7 +41,7 @@ export function containerHandlers(
   const creating = new Set<string>();
 
   async function relayLog(name: string, step: number, cursor: LogCursor): Promise<void> {
-    const scope = childScope(link.signal);
+    const scope = childController(link.signal);
     try {
       const query = { container: STEP_CONTAINER, follow: true, timestamps: true, sinceTime: cursor.rewind() };
       for await (const lines of lineBatches(

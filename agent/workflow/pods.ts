@@ -3,7 +3,7 @@ import { Refusal } from "../../shared/runtime/errors.ts";
 import { hasStatus, tolerate } from "../../shared/kube/client.ts";
 import { lastEvent } from "../../shared/kube/events.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { MINUTE, pause, SECOND, within } from "../../shared/runtime/time.ts";
 import { CLEAN_UP_GRACE_SECONDS } from "../berths/caretaker.ts";
 import type { AgentContext } from "../context.ts";
@@ -80,7 +80,7 @@ export class BerthPods {
 
   /** Like `until`, for a pod that is starting: it tells the job what the wait is for, and ends one that is in vain. */
   async untilStarted<T>(name: string, check: (pod: V1Pod | undefined) => T | undefined): Promise<T> {
-    const scope = childScope(this.#signal);
+    const scope = childController(this.#signal);
     try {
       return await Promise.race([this.until(name, check, scope.signal), this.#narrate(name, scope.signal)]);
     } finally {

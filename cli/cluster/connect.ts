@@ -3,7 +3,7 @@ import type { RequestOptions } from "node:https";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import { Kube } from "../../shared/kube/client.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { SECOND } from "../../shared/runtime/time.ts";
 import type { Flags } from "../flags.ts";
 
@@ -61,7 +61,7 @@ export async function connect(flags: Flags): Promise<Cluster> {
   setInterval(refresh, TOKEN_REFRESH).unref();
   const { ca, cert, key, servername, rejectUnauthorized = true } = options;
   const tls = { ca, cert, key, servername, rejectUnauthorized };
-  const { signal } = childScope();
+  const { signal } = childController();
   const access = { server: cluster.server, proxy: cluster.proxyUrl, tls, authorization: () => authorization(options) };
   return { config, kube: new Kube(access, signal), signal };
 }

@@ -1,4 +1,4 @@
-import { Errands } from "../../shared/runtime/errands.ts";
+import { BackgroundActions } from "../../shared/runtime/background-actions.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import { tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
@@ -28,7 +28,7 @@ export class Keeper {
   readonly #term: Term;
   readonly #book: Book;
   readonly #registrar: Registrar;
-  readonly #errands: Errands;
+  readonly #actions: BackgroundActions;
   readonly #onOutcome: (berth: Berth, outcome: Outcome) => void;
   readonly #swept = new WeakSet<Berth>();
 
@@ -36,7 +36,7 @@ export class Keeper {
     this.#term = term;
     this.#book = book;
     this.#registrar = registrar;
-    this.#errands = new Errands(term.log, term.signal);
+    this.#actions = new BackgroundActions(term.log, term.signal);
     this.#onOutcome = onOutcome;
   }
 
@@ -89,7 +89,7 @@ export class Keeper {
         return;
       case "protect": {
         const patch = () => this.#term.kube.patch(this.#podPath(berth), BUSY_PATCH).catch(tolerate(404));
-        return this.#errands.run(`protect ${berth.id}`, patch);
+        return this.#actions.run(`protect ${berth.id}`, patch);
       }
       case "retire":
         if (verdict.outcome) this.#settle(berth, verdict.outcome);
@@ -106,7 +106,7 @@ export class Keeper {
     if (!berth.retiring && !berth.settled)
       this.#term.log.info({ pool: berth.pool, berth: berth.id, node: berth.node }, `retiring: ${reason}`);
     berth.retiring = true;
-    this.#errands.run(`retire ${berth.id}`, async () => {
+    this.#actions.run(`retire ${berth.id}`, async () => {
       if (await this.#unregister(berth)) await this.#term.kube.remove(this.#podPath(berth), RETIRE_GRACE_SECONDS);
       else berth.takenAt = this.#term.clock();
       this.#term.wake();
@@ -137,11 +137,11 @@ export class Keeper {
     const undecided = berth.lost && berth.goneAt === undefined && berth.registration !== "removed";
     if (!undecided) this.#settle(berth, outcomeOf(berth));
     if (berth.registration !== "removed" && now >= (berth.holdUntil ?? 0)) {
-      this.#errands.run(`unregister ${berth.id}`, () => this.#unregister(berth));
+      this.#actions.run(`unregister ${berth.id}`, () => this.#unregister(berth));
     }
     if (pods && !undecided && !this.#swept.has(berth)) {
       const all = `${paths.pods(release.jobNamespace)}?labelSelector=${LABEL.berth}%3D${berth.id}`;
-      this.#errands.run(`remove the pods of ${berth.id}`, async () => {
+      this.#actions.run(`remove the pods of ${berth.id}`, async () => {
         await kube.remove(all, berth.lost ? 0 : 1);
         this.#swept.add(berth);
       });

@@ -1,5 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Errands } from "../../shared/runtime/errands.ts";
+import { BackgroundActions } from "../../shared/runtime/background-actions.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import { hasStatus } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
@@ -51,7 +51,7 @@ export class Clearer {
   readonly #term: Term;
   readonly #book: Book;
   readonly #scouts: ScoutKeeper;
-  readonly #errands: Errands;
+  readonly #actions: BackgroundActions;
   readonly #clearings = new Map<string, Clearing>();
   #stoodDownAt = Number.NEGATIVE_INFINITY;
 
@@ -59,7 +59,7 @@ export class Clearer {
     this.#term = term;
     this.#book = book;
     this.#scouts = scouts;
-    this.#errands = new Errands(term.log, term.signal);
+    this.#actions = new BackgroundActions(term.log, term.signal);
   }
 
   /** Where no fence can stand, only the absence of all scouts keeps them out of cleared room. */
@@ -149,7 +149,7 @@ export class Clearer {
     for (const { name, node = "" } of this.#book.aides.values()) {
       const { fence, usher } = this.#clearings.get(node) ?? {};
       if (name === fence?.name || name === usher?.name) continue;
-      this.#errands.run(`remove ${name}`, () => kube.remove(paths.pods(release.jobNamespace, name), 0));
+      this.#actions.run(`remove ${name}`, () => kube.remove(paths.pods(release.jobNamespace, name), 0));
     }
   }
 }

@@ -1,5 +1,5 @@
 import { reviewToken } from "../../shared/kube/identity.ts";
-import type { Host } from "../../shared/link/listener.ts";
+import type { Host } from "../../shared/link/server.ts";
 import {
   type AgentApi,
   advertSchema,

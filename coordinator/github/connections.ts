@@ -2,7 +2,7 @@ import type { V1ConfigMap, V1Secret } from "@kubernetes/client-node";
 import type { Pool } from "../../shared/config/schema.ts";
 import { Refusal } from "../../shared/runtime/errors.ts";
 import { secretText } from "../../shared/kube/watch.ts";
-import { onAbort } from "../../shared/runtime/scope.ts";
+import { onAbort } from "../../shared/runtime/abort.ts";
 import { addressOf } from "./address.ts";
 import { Connection } from "./connection.ts";
 import { credentialsOf } from "./credentials.ts";

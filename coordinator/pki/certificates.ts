@@ -1,7 +1,7 @@
 import "reflect-metadata";
 import { createPrivateKey, KeyObject } from "node:crypto";
 import * as x509 from "@peculiar/x509";
-import type { KeyPair } from "../../shared/link/listener.ts";
+import type { KeyPair } from "../../shared/link/server.ts";
 import { DAY, HOUR } from "../../shared/runtime/time.ts";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };

@@ -3,7 +3,7 @@ import { messageOf } from "../../shared/runtime/errors.ts";
 import { tolerate } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { secretText, watchOne } from "../../shared/kube/watch.ts";
-import type { KeyPair } from "../../shared/link/listener.ts";
+import type { KeyPair } from "../../shared/link/server.ts";
 import { persist } from "../../shared/runtime/retry.ts";
 import { FILE } from "../../shared/protocol/supervision.ts";
 import { HOUR, pause, SECOND } from "../../shared/runtime/time.ts";

@@ -1,5 +1,5 @@
 import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Connection } from "../github/connection.ts";
 import { GitHubError, isAnswer } from "../github/errors.ts";
@@ -77,7 +77,7 @@ export class Listener {
           this.#term.problems.raise(subject, messageOf(error));
         const asked = error instanceof GitHubError ? (error.waitMs ?? 0) : 0;
         const delay = Math.min(LONGEST_PAUSE, Math.max(asked, 200 * 2 ** failures++));
-        this.#pause = childScope(this.#signal);
+        this.#pause = childController(this.#signal);
         await pause(delay * (0.5 + Math.random() / 2), this.#pause.signal);
         this.#pause.abort();
       }
@@ -127,7 +127,7 @@ export class Listener {
       this.#open = undefined;
       throw new Error("GitHub opened a session with no message queue");
     }
-    const scope = childScope(this.#signal);
+    const scope = childController(this.#signal);
     const capacity = this.#subscription.capacity();
     const started = performance.now();
     this.#poll = { scope, capacity, startedAt: this.#term.clock() };

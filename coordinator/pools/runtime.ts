@@ -1,6 +1,6 @@
 import type { Pool, Values } from "../../shared/config/schema.ts";
 import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import type { Connection } from "../github/connection.ts";
 import { type Connections, githubCa, type References } from "../github/connections.ts";
@@ -53,7 +53,7 @@ export class PoolRuntime {
     this.config = config;
     this.#values = values;
     this.#services = services;
-    this.#scope = childScope(term.signal);
+    this.#scope = childController(term.signal);
     this.listener = new Listener(
       term,
       {

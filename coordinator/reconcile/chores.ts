@@ -1,4 +1,4 @@
-import { Errands } from "../../shared/runtime/errands.ts";
+import { BackgroundActions } from "../../shared/runtime/background-actions.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import { lastEvent } from "../../shared/kube/events.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
@@ -27,7 +27,7 @@ export class Chores {
   readonly #reconciler: Reconciler;
   readonly #ledger: Ledger;
   readonly #connections: Connections;
-  readonly #errands: Errands;
+  readonly #actions: BackgroundActions;
   readonly #dueAt = new Map<string, number>();
   readonly #straysSince = new WeakMap<PoolRuntime, number>();
 
@@ -37,7 +37,7 @@ export class Chores {
     this.#reconciler = reconciler;
     this.#ledger = ledger;
     this.#connections = connections;
-    this.#errands = new Errands(term.log, term.signal);
+    this.#actions = new BackgroundActions(term.log, term.signal);
   }
 
   pass(): void {
@@ -58,7 +58,7 @@ export class Chores {
   #every(periodMs: number, key: string, action: () => Promise<unknown>): void {
     if (this.#dueAt.has(key)) return;
     this.#dueAt.set(key, this.#term.clock() + periodMs);
-    this.#errands.run(key, action);
+    this.#actions.run(key, action);
   }
 
   #programsInUse(): Set<string> | undefined {

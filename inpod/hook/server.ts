@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { Job } from "../steps/job.ts";
 import type { AgentLine } from "../supervisor/agent-line.ts";
 import { FRAME, frameReader, header } from "./frames.ts";
@@ -33,7 +33,7 @@ async function perform(job: Job, request: HookRequest, call: Call): Promise<numb
 }
 
 function answer(socket: Socket, job: Job): void {
-  const scope = childScope();
+  const scope = childController();
   let drained: Promise<void> | undefined;
   const send = (kind: number, data: Buffer) => {
     if (!socket.writable) return undefined;

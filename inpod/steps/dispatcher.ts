@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { childScope, onAbort } from "../../shared/runtime/scope.ts";
+import { childController, onAbort } from "../../shared/runtime/abort.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Call } from "../hook/protocol.ts";
 import { CANCEL_LANE, DISPATCHER, STEP_LANES } from "./dispatcher-script.ts";
@@ -104,7 +104,7 @@ export class Dispatcher {
   ): Promise<string | undefined> {
     await Promise.race([reply, new Promise((resolve) => onAbort(cancelled, () => resolve(undefined)))]);
     if (!cancelled.aborted) return reply;
-    const scope = childScope();
+    const scope = childController();
     for (const [signal, patience] of ESCALATION) {
       await this.#canceller.order(`${marker} ${signal}`);
       await Promise.race([reply, pause(patience, scope.signal)]);

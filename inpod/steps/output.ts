@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Call } from "../hook/protocol.ts";
 import { readFifo } from "./fifo.ts";
@@ -36,7 +36,7 @@ export function relayOutput(path: string, stream: 1 | 2, call: Call): Relay {
     async finish() {
       allowance = AFTER_EXIT_BYTES;
       fifo.resume();
-      const scope = childScope();
+      const scope = childController();
       // Timers run before reads, so after a stall the reads must get one more turn.
       await Promise.race([closed, pause(AFTER_EXIT, scope.signal).then(() => setImmediate())]);
       scope.abort();

@@ -1,5 +1,5 @@
 import { Refusal } from "../../shared/runtime/errors.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { MINUTE, pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Prepared, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
 import type { Call } from "../hook/protocol.ts";
@@ -90,7 +90,7 @@ export class WorkflowPod {
   /** Returns why, if the pod was lost. */
   async #tryPod(request: WorkflowRequest, dispatcher: Dispatcher | undefined, call: Call): Promise<Up | string> {
     const prepared = await ask(this.#agent, "prepare", () => request, call);
-    const scope = childScope(call.cancelled);
+    const scope = childController(call.cancelled);
     try {
       const ready = ask(this.#agent, "awaitWorkflow", () => request, { ...call, cancelled: scope.signal });
       // The dispatcher announces itself a second before the pod's status does, and only services need that status.

@@ -1,7 +1,7 @@
 import { messageOf } from "../../shared/runtime/errors.ts";
 import type { Dialer } from "../../shared/link/dialer.ts";
 import { persist } from "../../shared/runtime/retry.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { DAY, pause, SECOND } from "../../shared/runtime/time.ts";
 import type { PodApi, SupervisorApi } from "../../shared/protocol/pod-messages.ts";
 
@@ -40,7 +40,7 @@ export function agentLine(dialer: Dialer<PodApi>, unreachable: () => string, lif
         onWait?.(why);
       };
       const attempt = async () => {
-        const scope = childScope(signal);
+        const scope = childController(signal);
         const link = await Promise.race([dialer.connected(scope.signal), pause(QUIET_FOR, scope.signal)]).finally(() =>
           scope.abort(),
         );

@@ -3,7 +3,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { FILE, SUPERVISION_ENV, type Supervision } from "../../shared/protocol/supervision.ts";
 import { SOCKET_ENV } from "../hook/frames.ts";
 import { serveHook } from "../hook/server.ts";
@@ -54,7 +54,7 @@ const supervisor = supervise(
       return startRunnerProcess(process.argv.slice(2), env, onStage);
     },
   },
-  childScope().signal,
+  childController().signal,
 );
 
 if (supervision.containerHook) {

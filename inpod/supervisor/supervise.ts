@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
 import { type Destination, Dialer } from "../../shared/link/dialer.ts";
 import type { Registration, Stage } from "../../shared/protocol/messages.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { EXIT } from "../../shared/protocol/supervision.ts";
 import { DAY, MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import type { PodApi, SupervisorApi } from "../../shared/protocol/pod-messages.ts";
@@ -37,7 +37,7 @@ export function supervise(
   options: SupervisorOptions,
   signal: AbortSignal,
 ): { agent: AgentLine; terminate(): void; ended: Promise<Ending> } {
-  const registering = childScope(signal);
+  const registering = childController(signal);
   const timers = new Map<string, { at: number; timer: NodeJS.Timeout }>();
   let stage: Stage = "unregistered";
   let runner: Runner | undefined;

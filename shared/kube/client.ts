@@ -2,7 +2,7 @@ import { createSecureContext } from "node:tls";
 import PQueue from "p-queue";
 import pRetry from "p-retry";
 import { Agent, type Dispatcher, ProxyAgent } from "undici";
-import { onAbort } from "../runtime/scope.ts";
+import { onAbort } from "../runtime/abort.ts";
 import { SECOND, within } from "../runtime/time.ts";
 import type { KubeAccess } from "./access.ts";
 

@@ -3,7 +3,7 @@ import { messageOf } from "../runtime/errors.ts";
 import { lineBatches } from "../runtime/lines.ts";
 import type { Logger } from "../runtime/log.ts";
 import { persist } from "../runtime/retry.ts";
-import { childScope } from "../runtime/scope.ts";
+import { childController } from "../runtime/abort.ts";
 import { pause, SECOND } from "../runtime/time.ts";
 import { hasStatus, type Kube, KubeError, type Query } from "./client.ts";
 
@@ -70,7 +70,7 @@ export function watch<T extends KubernetesObject>(
   }
 
   async function follow(): Promise<void> {
-    const scope = childScope(signal);
+    const scope = childController(signal);
     try {
       if (version === undefined) await list();
       const timeoutSeconds = Math.round(WATCH_SECONDS * (1 + Math.random() / 2));

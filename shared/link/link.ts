@@ -1,7 +1,7 @@
 import type { WebSocket } from "ws";
 import { messageOf, Refusal } from "../runtime/errors.ts";
 import { PerSecond } from "../runtime/per-second.ts";
-import { childScope } from "../runtime/scope.ts";
+import { childController } from "../runtime/abort.ts";
 import { SECOND, within } from "../runtime/time.ts";
 
 /** The methods that one end of a link offers. */
@@ -34,7 +34,7 @@ interface Frame {
 /** Calls in both directions over one WebSocket. A peer that is silent for three heartbeats, or past a limit, is cut off. */
 export class Link<Remote extends Api> {
   readonly #socket: WebSocket;
-  readonly #scope: AbortController;
+  readonly #controller: AbortController;
   readonly #waiting = new Map<number, (frame: Frame) => void>();
   #handlers: Record<string, (params: unknown) => unknown> = {};
   #limited = false;
@@ -44,7 +44,7 @@ export class Link<Remote extends Api> {
 
   constructor(socket: WebSocket, parent: AbortSignal) {
     this.#socket = socket;
-    this.#scope = childScope(parent);
+    this.#controller = childController(parent);
     let missed = 0;
     const heartbeat = setInterval(() => (++missed > 2 ? this.close() : socket.ping()), HEARTBEAT);
     this.signal.addEventListener("abort", () => {
@@ -60,17 +60,17 @@ export class Link<Remote extends Api> {
 
   /** Aborts when the link closes. */
   get signal(): AbortSignal {
-    return this.#scope.signal;
+    return this.#controller.signal;
   }
 
-  /** Must be called in the turn that made the link. Rate limits bind the peers of a listener. */
+  /** Must be called in the turn that made the link. Rate limits bind the peers of a server. */
   serve<Local extends Api>(handlers: Handlers<Local>, { limited }: { limited: boolean }): void {
     this.#handlers = handlers;
     this.#limited = limited;
   }
 
   close(): void {
-    this.#scope.abort(new Error("the link closed"));
+    this.#controller.abort(new Error("the link closed"));
   }
 
   /** Sends without waiting for an answer. */

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Refusal } from "../runtime/errors.ts";
-import { advertSchema, leaseSchema, parseMessage, relayedRegisterSchema } from "./messages.ts";
+import { advertSchema, launchRequestSchema, parseMessage, relayedRegisterSchema } from "./messages.ts";
 
 const advert = {
   os: "linux",
@@ -26,7 +26,7 @@ test("any JSON is a message or a refusal", async () => {
     .map(([key, value]) => ({ ...advert, [key]: value }));
   await fc.assert(
     fc.property(
-      fc.constantFrom<any>(advertSchema, leaseSchema, relayedRegisterSchema),
+      fc.constantFrom<any>(advertSchema, launchRequestSchema, relayedRegisterSchema),
       fc.oneof(fc.jsonValue(), damaged),
       (schema, value) => {
         let outcome: unknown;

@@ -50,17 +50,17 @@ export const advertSchema = z.object({
 });
 export type Advert = z.infer<typeof advertSchema>;
 
-export const leaseSchema = z.object({
+export const launchRequestSchema = z.object({
   id: z.string(),
   room,
-  /** Earlier leases on this node whose pods may not be bound yet. */
+  /** Earlier launches on this node whose pods may not be bound yet. */
   pending: z.record(z.string(), room),
   pod: z.custom<V1Pod>((pod) => typeof pod === "object" && pod !== null),
 });
-export type Lease = z.infer<typeof leaseSchema>;
+export type LaunchRequest = z.infer<typeof launchRequestSchema>;
 
-/** A lease comes back either because of the node, or because the API server refused its pod. */
-export type LeaseAnswer = { accepted: true } | { accepted: false; cause: "node" | "pod"; message: string };
+/** A launch is declined either because of the node, or because the API server refused its pod. */
+export type LaunchAnswer = { accepted: true } | { accepted: false; cause: "node" | "pod"; message: string };
 
 /** The nonce tells a supervisor's retry from a second request out of the same pod. */
 export const registerSchema = z.object({ nonce: z.string().max(64) });
@@ -78,5 +78,6 @@ export type CoordinatorApi = {
 };
 
 export type AgentApi = {
-  lease(lease: Lease): LeaseAnswer;
+  /** Launches a berth. The name on the wire stays, since versions mix during a rollout. */
+  lease(request: LaunchRequest): LaunchAnswer;
 };

@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
 import { PerSecond } from "./per-second.ts";
-import { onAbort } from "./scope.ts";
+import { onAbort } from "./abort.ts";
 import { SECOND } from "./time.ts";
 
 export interface Address {

@@ -1,6 +1,6 @@
 import { messageOf } from "./errors.ts";
 import type { Logger } from "./log.ts";
-import { onAbort } from "./scope.ts";
+import { onAbort } from "./abort.ts";
 
 /**
  * Runs `pass` soon after each call of the returned function, and every `periodMs` besides. Calls coalesce, and a pass

@@ -1,6 +1,6 @@
 // Container jobs on two real nodes that hold three each, while neighbours compete for the same room.
 import { merge } from "../../shared/runtime/merge.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import type { Job } from "../lab/github/index.ts";
 import type { Real } from "../lab/real.ts";
@@ -51,7 +51,7 @@ function arcValues(hook: string, { runner, workflow }: typeof MILLICORES): objec
 const worked = (job: Job) => job.result === "succeeded" && job.step(STEP.id).output.includes("worked");
 
 async function play(recorder: Recorder, real: Real, side: string, count: number): Promise<void> {
-  const turn = childScope();
+  const turn = childController();
   const neighbours = comeAndGo(real.admin, turn.signal);
   const begunAt = Date.now();
   const jobs = Array.from({ length: count }, () => real.queue(side, [STEP], { container: { image: JOB_IMAGE } }));

@@ -3,7 +3,7 @@ import type { Status } from "../../coordinator/status/status.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { LABEL } from "../../shared/pods/labels.ts";
 import { namesOf, PORT } from "../../shared/config/release.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
 import { NEVER } from "../lab/github/index.ts";
 import { until } from "../lab/until.ts";
@@ -33,7 +33,7 @@ function parkBusyRunners({ kubelets, programs }: Stage): void {
   const connected = new Map<string, AbortController>();
   kubelets.launchers.unshift((pod, node, signal) => {
     if (pod.metadata.labels?.[LABEL.role] !== "runner") return undefined;
-    const scope = childScope(signal);
+    const scope = childController(signal);
     connected.set(pod.metadata.uid, scope);
     return programs.launcher(pod, node, scope.signal)?.then((program) => ({
       terminate: () => program.terminate(),

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { parse } from "yaml";
 import type { KubeAccess } from "../../shared/kube/access.ts";
 import { Kube } from "../../shared/kube/client.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 
 export const ROOT = join(import.meta.dirname, "../..");
 export const CHART = join(ROOT, "deploy/helm/berth");
@@ -24,7 +24,7 @@ export class Admin {
   readonly directory: string;
   readonly access: KubeAccess;
   readonly kube: Kube;
-  readonly scope = childScope();
+  readonly scope = childController();
 
   /** `directory` is the state of a cluster that is up. */
   constructor(directory: string) {

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Kube } from "../../shared/kube/client.ts";
 import { watch } from "../../shared/kube/watch.ts";
 import { createLogger } from "../../shared/runtime/log.ts";
-import { childScope } from "../../shared/runtime/scope.ts";
+import { childController } from "../../shared/runtime/abort.ts";
 import { until } from "../lab/until.ts";
 
 const object = (name: string, resourceVersion: string) => ({ metadata: { name, uid: name, resourceVersion } });
@@ -35,7 +35,7 @@ test("a watch misses no change through a reset, both kinds of 410, and silence",
   const urls: string[] = [];
   const server = createServer((request, response) => script[urls.push(request.url ?? "") - 1][1](response));
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const scope = childScope();
+  const scope = childController();
   onTestFinished(() => {
     scope.abort();
     server.close().closeAllConnections();

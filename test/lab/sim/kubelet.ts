@@ -5,7 +5,7 @@ import { watch } from "../../../shared/kube/watch.ts";
 import { createLogger } from "../../../shared/runtime/log.ts";
 import { persist } from "../../../shared/runtime/retry.ts";
 import { minus, plus, podRoom, type Room, shortOf, toRoom } from "../../../shared/pods/room.ts";
-import { childScope } from "../../../shared/runtime/scope.ts";
+import { childController } from "../../../shared/runtime/abort.ts";
 import { pause } from "../../../shared/runtime/time.ts";
 import type { Admin } from "../admin.ts";
 import type { SimClock } from "./clock.ts";
@@ -102,7 +102,7 @@ export class Kubelets {
       allocatable: toRoom(object.status.allocatable),
       used: {},
       pulled: new Map(),
-      scope: childScope(this.#signal),
+      scope: childController(this.#signal),
     });
     await this.#write(() => this.#kube.create(paths.nodes, object).catch(tolerate(409)));
   }
@@ -147,7 +147,7 @@ export class Kubelets {
     if (!node || node.scope.signal.aborted) return;
     const { uid, deletionTimestamp, namespace, name } = pod.metadata;
     const known = this.#hosted.get(uid);
-    const hosted = known ?? { pod, scope: childScope(node.scope.signal), restartDelayMs: 200 };
+    const hosted = known ?? { pod, scope: childController(node.scope.signal), restartDelayMs: 200 };
     const before = hosted.pod.metadata.deletionTimestamp;
     hosted.pod = pod;
     this.#hosted.set(uid, hosted);
@@ -235,7 +235,7 @@ export class Kubelets {
 
   /** Resolves with nothing if the container never started. */
   async #runOnce(hosted: Hosted, node: SimNode): Promise<Exit | undefined> {
-    const life = childScope(hosted.scope.signal);
+    const life = childController(hosted.scope.signal);
     const killed = new Promise<undefined>((resolve) => life.signal.addEventListener("abort", () => resolve(undefined)));
     const { pod } = hosted;
     const [{ image }] = pod.spec.containers;

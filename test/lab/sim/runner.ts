@@ -1,6 +1,6 @@
 import type { Ending, Runner } from "../../../inpod/supervisor/supervise.ts";
 import type { Stage } from "../../../shared/protocol/messages.ts";
-import { childScope, onAbort } from "../../../shared/runtime/scope.ts";
+import { childController, onAbort } from "../../../shared/runtime/abort.ts";
 import { connect } from "../runner/link.ts";
 import type { SimClock } from "./clock.ts";
 
@@ -18,7 +18,7 @@ export function simulatedRunner(
   { jitConfig, image, clock, ca, onStage }: SimRunnerOptions,
   signal: AbortSignal,
 ): Runner {
-  const stopping = childScope(signal);
+  const stopping = childController(signal);
   async function live(): Promise<Ending> {
     const link = await connect(jitConfig, { ca, version: image.endsWith(":old") ? "2.300.0" : undefined });
     let busy = false;

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
-import { onAbort } from "../../../shared/runtime/scope.ts";
+import { onAbort } from "../../../shared/runtime/abort.ts";
 
 /** A loopback TCP relay that can be cut. It stands in for a Service, and for the network between two parts. */
 export class Wire {

@@ -18,7 +18,7 @@ export interface Host<Peer, Remote extends Api> {
   accept(peer: Peer, link: Link<Remote>): void;
 }
 
-export interface Listener {
+export interface LinkServer {
   port: number;
   useCertificate(pair: KeyPair): void;
 }
@@ -27,12 +27,12 @@ const MOST_CONNECTIONS = 16_384;
 /** For each address. Many agents can share one, and each attempt costs the API server a token review. */
 const PER_SECOND = { attempts: 500, failures: 10 };
 
-/** A TLS listener for links that are authenticated by a bearer token. */
-export async function listenForLinks<Peer, Remote extends Api>(
+/** A TLS server for links that are authenticated by a bearer token. */
+export async function serveLinks<Peer, Remote extends Api>(
   address: Address,
   host: Host<Peer, Remote>,
   signal: AbortSignal,
-): Promise<Listener> {
+): Promise<LinkServer> {
   const sockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: LINK_LIMITS.messageBytes });
   const server = createServer({ ...REQUEST_LIMITS, minVersion: "TLSv1.3", handshakeTimeout: 10 * SECOND }, (_, reply) =>
     reply.writeHead(404, { connection: "close" }).end(),

@@ -6,7 +6,7 @@ import { pause, SECOND } from "./time.ts";
  * Runs the actions that a loop decides on, one for each key at a time. A key rests after its action, so that a cache
  * that lags behind our own write does not make the loop repeat it; if the action failed, a later pass asks again.
  */
-export class Errands {
+export class BackgroundActions {
   readonly #keys = new Set<string>();
   readonly #log: Logger;
   readonly #signal: AbortSignal;
