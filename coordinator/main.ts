@@ -6,10 +6,10 @@ import { type ProgramFlags, programBasics, withProgramFlags } from "../shared/ru
 import { PORT } from "../shared/config/release.ts";
 import { childController } from "../shared/runtime/abort.ts";
 import { pause, SECOND } from "../shared/runtime/time.ts";
-import { Metrics } from "./observe/metrics.ts";
-import { readPrograms } from "./pods/programs.ts";
+import { Metrics } from "./report/metrics.ts";
+import { readPrograms } from "./platform/programs.ts";
 import { startCoordinator } from "./start.ts";
-import { drain } from "./uninstall.ts";
+import { drain } from "../shared/uninstall/drain.ts";
 
 const program = new Command("berth-coordinator");
 const { signal } = childController();

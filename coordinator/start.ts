@@ -8,10 +8,10 @@ import { namesOf, type Release } from "../shared/config/release.ts";
 import { persist } from "../shared/runtime/retry.ts";
 import { childController } from "../shared/runtime/abort.ts";
 import { type Clock, SECOND } from "../shared/runtime/time.ts";
-import { elect } from "./election.ts";
+import { elect } from "./platform/election.ts";
 import { type Leadership, lead } from "./lead.ts";
-import type { Metrics } from "./observe/metrics.ts";
-import type { Status } from "./status/status.ts";
+import type { Metrics } from "./report/metrics.ts";
+import type { Status } from "../shared/protocol/status.ts";
 import { anchorOwner } from "./term.ts";
 
 export interface CoordinatorOptions extends Leadership {

@@ -3,8 +3,8 @@ import { paths } from "../shared/kube/paths.ts";
 import type { Context } from "../shared/kube/watch.ts";
 import type { namesOf, Release } from "../shared/config/release.ts";
 import type { Clock } from "../shared/runtime/time.ts";
-import type { Metrics } from "./observe/metrics.ts";
-import type { Problems } from "./observe/problems.ts";
+import type { Metrics } from "./report/metrics.ts";
+import type { Problems } from "./state/problems.ts";
 
 /** What the parts of a leader share. Its signal aborts the moment that leadership is lost, which ends every call. */
 export interface Term extends Context {

@@ -6,7 +6,7 @@ import { checkValues } from "../../shared/config/parse.ts";
 import { poolsOf } from "../../shared/config/schema.ts";
 import { ANNOTATION } from "../../shared/pods/labels.ts";
 import { namesOf } from "../../shared/config/release.ts";
-import { runnerPod } from "../../coordinator/pods/runner-pod.ts";
+import { runnerPod } from "../../shared/runner-pod/runner-pod.ts";
 import { showFinding } from "../values/finding.ts";
 import { importArc } from "./import.ts";
 

@@ -66,7 +66,7 @@ export function ownPods({ kube, release }: Installation, component: "coordinator
 
 /** The installed values, unless they are refused. Loads the schema, which `status` does not need. */
 export async function installedValues({ kube, release }: Installation): Promise<Values | undefined> {
-  const { CONFIG_KEY, readConfig } = await import("../../coordinator/config/read.ts");
+  const { CONFIG_KEY, readConfig } = await import("../../shared/config/read.ts");
   const path = paths.configMaps(release.namespace, namesOf(release).config);
   const stored = await kube.get<V1ConfigMap>(path).catch(tolerate(404));
   return readConfig(stored?.data?.[CONFIG_KEY] ?? "").values;

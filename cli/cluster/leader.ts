@@ -7,7 +7,7 @@ import { paths } from "../../shared/kube/paths.ts";
 import { namesOf, PORT } from "../../shared/config/release.ts";
 import { SECOND } from "../../shared/runtime/time.ts";
 import { explainSilence } from "../report/own-pods.ts";
-import type { Status } from "../../coordinator/status/status.ts";
+import type { Status } from "../../shared/protocol/status.ts";
 import { type Installation, ownPods } from "./installation.ts";
 import { openTunnel } from "./tunnel.ts";
 

@@ -1,5 +1,5 @@
 import { SECOND } from "../../shared/runtime/time.ts";
-import { drain, setDraining } from "../../coordinator/uninstall.ts";
+import { drain, setDraining } from "../../shared/uninstall/drain.ts";
 import { findInstallation, installedValues } from "../cluster/installation.ts";
 import type { Flags } from "../flags.ts";
 import { jsonLines, print } from "../terminal.ts";

@@ -1,8 +1,7 @@
 import { poolsOf } from "../../shared/config/schema.ts";
 import { LABEL } from "../../shared/pods/labels.ts";
 import { describeRoom } from "../../shared/pods/room.ts";
-import type { Problem } from "../../coordinator/observe/problems.ts";
-import type { PoolStatus, Status } from "../../coordinator/status/status.ts";
+import type { PoolStatus, Problem, Status } from "../../shared/protocol/status.ts";
 import { fitAdvice, OPT_IN } from "../report/advice.ts";
 import { firstAilment, isReady } from "../report/own-pods.ts";
 import { counted, some } from "../terminal.ts";

@@ -2,7 +2,7 @@ import type { V1Pod, V1ResourceQuota } from "@kubernetes/client-node";
 import type { Values } from "../../shared/config/schema.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import type { Release } from "../../shared/config/release.ts";
-import type { Status } from "../../coordinator/status/status.ts";
+import type { Status } from "../../shared/protocol/status.ts";
 import { type Installation, installedValues, ownPods } from "../cluster/installation.ts";
 import { Leader } from "../cluster/leader.ts";
 

@@ -3,7 +3,7 @@ import type { Pool } from "../../shared/config/schema.ts";
 import { formatQuantity, parseQuantity } from "../../shared/pods/quantity.ts";
 import { namesOf, type Release } from "../../shared/config/release.ts";
 import { plus, podRoom, type Room, toRoom } from "../../shared/pods/room.ts";
-import { runnerPod } from "../../coordinator/pods/runner-pod.ts";
+import { runnerPod } from "../../shared/runner-pod/runner-pod.ts";
 import { counted } from "../terminal.ts";
 import type { Check } from "./check.ts";
 

@@ -1,5 +1,5 @@
 import { LABEL } from "../../shared/pods/labels.ts";
-import type { FailureStatus, Obstacle, PoolStatus, Status, Wait } from "../../coordinator/status/status.ts";
+import type { FailureStatus, Obstacle, PoolStatus, Status, Wait } from "../../shared/protocol/status.ts";
 
 export const OPT_IN = `kubectl label node NODE ${LABEL.enabled}=true`;
 

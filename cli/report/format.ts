@@ -1,6 +1,6 @@
 import Table from "cli-table3";
 import { DAY, HOUR, MINUTE, SECOND } from "../../shared/runtime/time.ts";
-import type { FailureStatus } from "../../coordinator/status/status.ts";
+import type { FailureStatus } from "../../shared/protocol/status.ts";
 import { inert } from "../terminal.ts";
 
 const BORDERS =

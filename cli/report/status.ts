@@ -1,6 +1,6 @@
 import type { Release } from "../../shared/config/release.ts";
 import { describeRoom } from "../../shared/pods/room.ts";
-import type { NodeStatus, PoolStatus, Status } from "../../coordinator/status/status.ts";
+import type { NodeStatus, PoolStatus, Status } from "../../shared/protocol/status.ts";
 import { counted } from "../terminal.ts";
 import { age, describeFailure, table } from "./format.ts";
 

@@ -1,4 +1,4 @@
-import type { FailureStatus, JobStatus, PoolStatus, Status } from "../../coordinator/status/status.ts";
+import type { FailureStatus, JobStatus, PoolStatus, Status } from "../../shared/protocol/status.ts";
 import { counted, some } from "../terminal.ts";
 import { failureAdvice, fitAdvice, waitAdvice } from "./advice.ts";
 import { describeFailure } from "./format.ts";

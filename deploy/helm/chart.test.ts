@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { readConfig } from "../../coordinator/config/read.ts";
+import { readConfig } from "../../shared/config/read.ts";
 import { CHART, run } from "../../test/lab/admin.ts";
 
 const BASE = "github: { url: https://github.com/acme, secretName: s }\n";

@@ -1,8 +1,8 @@
 // Times the pure part of a coordinator's pass.
-import type { Berth } from "../../coordinator/berths/berth.ts";
-import { type Agent, Fleet } from "../../coordinator/cluster/fleet.ts";
-import { type Claim, place } from "../../coordinator/placement/place.ts";
-import { Census, sitesOf } from "../../coordinator/reconcile/census.ts";
+import type { Berth } from "../../coordinator/model/berth.ts";
+import { type Agent, Fleet } from "../../coordinator/state/nodes.ts";
+import { type Claim, place } from "../../coordinator/decide/place.ts";
+import { Census, sitesOf } from "../../coordinator/decide/berth-index.ts";
 import type { Term } from "../../coordinator/term.ts";
 import { minus, type Room, toRoom } from "../../shared/pods/room.ts";
 import { nodeObject } from "../lab/sim/nodes.ts";

@@ -1,5 +1,5 @@
 // The coordinator's own process, before a real API server and scheduler and with a real agent for every node.
-import type { Status } from "../../coordinator/status/status.ts";
+import type { Status } from "../../shared/protocol/status.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { LABEL } from "../../shared/pods/labels.ts";
 import { namesOf, PORT } from "../../shared/config/release.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import type { PoolStatus } from "../../coordinator/status/status.ts";
+import type { PoolStatus } from "../../shared/protocol/status.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { type Job, NEVER } from "../lab/github/index.ts";
 import { seededRandom } from "../lab/github/random.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { renew, trustBundle } from "../../coordinator/pki/certificates.ts";
+import { renew, trustBundle } from "../../coordinator/platform/certificates.ts";
 import { PORT } from "../../shared/config/release.ts";
 import { NEVER } from "../lab/github/index.ts";
 import { LabRelease } from "../lab/release.ts";

@@ -35,7 +35,7 @@ describe.skipIf(leftOut)("the status page in Chromium", () => {
   /** Serves a status through the routes as they are once bundled, where the script's text is the bundler's. */
   async function serveBundled(status: () => object, signal: AbortSignal, port = 0) {
     const { outputFiles } = await build({
-      entryPoints: [join(ROOT, "coordinator/status/routes.ts")],
+      entryPoints: [join(ROOT, "coordinator/report/routes.ts")],
       bundle: true,
       platform: "node",
       format: "cjs",

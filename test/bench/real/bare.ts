@@ -1,9 +1,9 @@
 // Pods and runners with no controller behind them: the floors, and the way to run another container hook.
-import { addressOf } from "../../../coordinator/github/address.ts";
-import { Connection } from "../../../coordinator/github/connection.ts";
-import { registerRunner } from "../../../coordinator/github/runners.ts";
-import { createScaleSet } from "../../../coordinator/github/scale-sets.ts";
-import { acknowledge, openSession, poll } from "../../../coordinator/github/sessions.ts";
+import { addressOf } from "../../../shared/github/address.ts";
+import { Connection } from "../../../shared/github/connection.ts";
+import { registerRunner } from "../../../shared/github/runners.ts";
+import { createScaleSet } from "../../../shared/github/scale-sets.ts";
+import { acknowledge, openSession, poll } from "../../../shared/github/sessions.ts";
 import { paths } from "../../../shared/kube/paths.ts";
 import { watch } from "../../../shared/kube/watch.ts";
 import { createLogger } from "../../../shared/runtime/log.ts";

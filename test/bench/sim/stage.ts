@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Status } from "../../../coordinator/status/status.ts";
+import type { Status } from "../../../shared/protocol/status.ts";
 import { SERVICE_ACCOUNT_DIR } from "../../../shared/kube/access.ts";
 import { PORT } from "../../../shared/config/release.ts";
 import { DAY, MINUTE, pause } from "../../../shared/runtime/time.ts";

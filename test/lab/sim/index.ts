@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Status } from "../../../coordinator/status/status.ts";
+import type { Status } from "../../../shared/protocol/status.ts";
 import { PORT } from "../../../shared/config/release.ts";
 import { Admin } from "../admin.ts";
 import { type GitHub, type GitHubOptions, type Job, type JobSpec, startGitHub } from "../github/index.ts";

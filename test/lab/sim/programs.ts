@@ -1,9 +1,9 @@
 // Runs the real agent, coordinator, uninstall hook and supervisor for the pods that land on simulated nodes.
 import { supervise } from "../../../inpod/supervisor/supervise.ts";
 import { startAgent } from "../../../agent/start.ts";
-import { Metrics } from "../../../coordinator/observe/metrics.ts";
+import { Metrics } from "../../../coordinator/report/metrics.ts";
 import { startCoordinator } from "../../../coordinator/start.ts";
-import { drain } from "../../../coordinator/uninstall.ts";
+import { drain } from "../../../shared/uninstall/drain.ts";
 import { Kube } from "../../../shared/kube/client.ts";
 import { paths } from "../../../shared/kube/paths.ts";
 import { watchOne } from "../../../shared/kube/watch.ts";
