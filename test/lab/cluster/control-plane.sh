@@ -37,7 +37,8 @@ start_controllers() {
   spawn_on_network provisioner node "$HERE/provisioner.ts" "$LAB/volumes"
 }
 
-# Names outside the cluster get a prompt "no such host", so that an image pull fails at once.
+# lab.ghe.com is a name for the GitHub stand-in, since some actions refuse any host that is not GitHub's. Other names
+# outside the cluster get a prompt "no such host", so that an image pull fails at once.
 start_dns() {
   cat >"$LAB/Corefile" <<CONF
 cluster.local {
@@ -46,6 +47,13 @@ cluster.local {
   kubernetes {
     kubeconfig "$KUBECONFIG" lab
     pods insecure
+  }
+}
+lab.test lab.ghe.com {
+  bind $GATEWAY
+  hosts /dev/null {
+    $GATEWAY lab.test lab.ghe.com api.lab.ghe.com
+    $PRIVATE_REGISTRY private.lab.test
   }
 }
 . {
@@ -63,12 +71,13 @@ start_control_plane() {
   start_apiserver
   await_apiserver
   start_controllers
-  if ((NODES)); then start_dns; fi
+  if ((NODES)); then start_dns; start_registries; fi
 }
 
 await_control_plane() {
   await_daemon controller-manager kube get serviceaccount/default configmap/kube-root-ca.crt
   await_daemon provisioner kube get storageclass lab
   await_daemon scheduler true
+  if ((NODES)); then await_registries; fi
   if ((NODES)); then await_daemon dns on_network busybox nslookup -type=a kubernetes.default.svc.cluster.local "$GATEWAY"; fi
 }

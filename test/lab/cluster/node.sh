@@ -3,7 +3,8 @@
 check_node_prerequisites() {
   local path
   ((EUID == 0)) || die "real nodes need root; 'up 0' gives a control plane without them"
-  need kubelet kube-proxy coredns runc containerd ctr ip iptables busybox unshare nsenter "$CNI_BIN/ptp"
+  need kubelet kube-proxy coredns runc containerd ctr ip iptables busybox unshare nsenter "$CNI_BIN/ptp" \
+    "$REGISTRY_PROGRAM"
   for path in "$LAB" "$ROOT"; do
     case $path/ in /run/* | /var/lib/* | /var/log/*) die "nodes could not see $path: they have their own /run, /var/lib and /var/log" ;; esac
   done
@@ -32,6 +33,9 @@ disable_apparmor = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "$CNI_BIN"
 conf_dir = "$directory/cni"
+[plugins."io.containerd.grpc.v1.cri".registry.mirrors]
+"lab.test" = {endpoint = ["http://lab.test"]}
+"private.lab.test" = {endpoint = ["http://private.lab.test"]}
 CONF
   # The machine's disk and memory are not the node's, so their pressure evicts nothing; and an image that was collected
   # could not be pulled again. syncFrequency bounds how long a changed ConfigMap takes to reach a pod.

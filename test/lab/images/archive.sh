@@ -38,14 +38,21 @@ layer() { # NAME KEY
   publish "$WORK/layer.tar" "$file" "$2"
 }
 
-# CONFIG is the members of the image's `config` object, in JSON.
-image() { # NAME:TAG CONFIG LAYER...
-  local name=$1 config=$2 archive layer ids='' files='' key
-  archive=$(archive_of "$name")
-  shift 2
-  for layer; do ids+=",\"sha256:$(<"$IMAGES/layers/$layer.tar.digest")\"" files+=",\"$layer.tar\""; done
-  echo "{\"architecture\": \"amd64\", \"os\": \"linux\", \"config\": {$config},
+# Writes $WORK/config.json. CONFIG is the members of the image's `config` object, in JSON.
+configure_image() { # CONFIG LAYER...
+  local layer ids=''
+  for layer in "${@:2}"; do ids+=",\"sha256:$(<"$IMAGES/layers/$layer.tar.digest")\""; done
+  echo "{\"architecture\": \"amd64\", \"os\": \"linux\", \"config\": {$1},
     \"rootfs\": {\"type\": \"layers\", \"diff_ids\": [${ids#,}]}}" >"$WORK/config.json"
+}
+
+# Writes the image's archive, and prints its path.
+image() { # NAME:TAG CONFIG LAYER...
+  local name=$1 archive layer files='' key
+  archive=$(archive_of "$name")
+  configure_image "${@:2}"
+  shift 2
+  for layer; do files+=",\"$layer.tar\""; done
   key=$(digest <"$WORK/config.json")
   if ! is_current "$archive" "$key"; then
     echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"lab.test/$name\"], \"Layers\": [${files#,}]}]" >"$WORK/manifest.json"

@@ -66,13 +66,25 @@ layer_externals() {
   own_as_runner
 }
 
-layer_runner() {
+runner_home() { # FOLDER
   accounts runner:1001
   echo docker:x:123:runner >>etc/group
   printf 'ID=ubuntu\nID_LIKE=debian\nVERSION_ID="24.04"\nPRETTY_NAME="Lab stand-in for Ubuntu"\n' >etc/os-release
   mkdir home
-  cp -a "$WORK/runner-files" home/runner
+  cp -a "$1/." home/runner
   own_as_runner
+}
+
+layer_runner() { runner_home "$WORK/runner-files"; }
+
+# The runner opens OpenSSL and ICU at run time, so ldd does not list them.
+layer_given_runner() {
+  local library opened
+  opened=$(ldconfig -p | grep -oP 'x86-64.* => \K/.*/lib(ssl|crypto|icuuc|icui18n|z)\.so\.\d+$')
+  [[ $opened == *libicuuc* && $opened == *libssl* ]] || die "the runner needs this machine's OpenSSL and ICU: install libssl and libicu"
+  for library in $opened; do install -D "$library" ".$library"; done
+  copy_libraries_of $opened "$LAB_RUNNER"/bin/{Runner.Listener,lib{coreclr,clrjit,hostfxr,System.Native}.so}
+  runner_home "$LAB_RUNNER"
 }
 
 layer_alpine() {
@@ -116,13 +128,33 @@ programs() { # PATH...
   done
 }
 
+layer_tools() {
+  local helpers
+  helpers=$(git --exec-path)
+  programs $(type -P git tar gzip)
+  install -D "$helpers/git-remote-http" ".$helpers/git-remote-http"
+  copy_libraries_of "$helpers/git-remote-http"
+  ln -s git-remote-http ".$helpers/git-remote-https"
+  ln -s /usr/local/bin/git ".$helpers/git"
+  cp "$helpers"/git-{submodule,sh-setup,sh-i18n} ".$helpers"
+  mkdir -p usr/share/git-core/templates
+  install -D -m 644 {,.}/etc/ssl/certs/ca-certificates.crt
+}
+
+layer_shellless() { install "$BUSYBOX" busybox; }
+layer_pulled() { echo pulled >pulled; }
+layer_secret() { echo secret >secret; }
+
 layer_docker() { programs "$DOCKER/bin/docker"; }
 
 layer_dockerd() {
   programs "$DOCKER/sbin/dockerd" $(PATH=/usr/sbin:/usr/bin:$PATH type -P containerd containerd-shim-runc-v2 runc)
+  programs "$(readlink -f "$(type -P iptables)")"
+  ln -s "$(basename "$(readlink -f "$(type -P iptables)")")" usr/local/bin/iptables
+  cp -a --parents /usr/lib/*/xtables .
   script usr/local/bin/dockerd-entrypoint.sh <<'SCRIPT'
 #!/bin/sh
 sleep "${DELAY:-0}"
-exec "$@"
+exec "$@" --insecure-registry=10.77.0.0/24
 SCRIPT
 }
