@@ -21,11 +21,12 @@ import { closureOf, isOptedIn } from "../shared/kube/node-standing.ts";
 import { namesOf, type Release } from "../shared/config/release.ts";
 import { FILE } from "../shared/protocol/supervision.ts";
 import { pause, SECOND } from "../shared/runtime/time.ts";
-import { admit } from "./berths/admit.ts";
-import { Caretaker, roleOf } from "./berths/caretaker.ts";
-import type { Deadline } from "./berths/deadline.ts";
-import { Supervisors } from "./berths/supervisors.ts";
-import type { AgentContext } from "./context.ts";
+import { admit } from "./runners/admit.ts";
+import { roleOf } from "./node/own-pods.ts";
+import { Caretaker } from "./runners/caretaker.ts";
+import type { Deadline } from "./runners/deadline.ts";
+import { Supervisors } from "./runners/supervisors.ts";
+import type { AgentContext } from "./node/context.ts";
 import { vacancyOf } from "./node/vacancy.ts";
 import { NodeView } from "./node/view.ts";
 

@@ -3,9 +3,9 @@ import { createServer, type Socket } from "node:net";
 import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
 import { childController } from "../../shared/runtime/abort.ts";
 import { Job } from "../steps/job.ts";
-import type { AgentLine } from "../supervisor/agent-line.ts";
+import type { AgentLine } from "../agent/line.ts";
 import { FRAME, frameReader, header } from "./frames.ts";
-import type { Call, HookRequest } from "./protocol.ts";
+import type { Call, HookRequest } from "../runner/hook-protocol.ts";
 
 /** Linux gives a process 2 MiB for its arguments and variables together. */
 const LARGEST_REQUEST = 8 * 1024 * 1024;

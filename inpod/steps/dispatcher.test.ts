@@ -7,7 +7,7 @@ import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { frameReader, header } from "../hook/frames.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { serviceNamesIn } from "./service-names.ts";
+import { serviceNamesIn } from "../runner/service-names.ts";
 
 const SHELLS = [["dash"], ["bash", "--posix"], ["busybox", "sh"]].filter(
   ([file, ...args]) => spawnSync(file, [...args, "-c", ":"]).status === 0,

@@ -3,7 +3,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { childController, onAbort } from "../../shared/runtime/abort.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
-import type { Call } from "../hook/protocol.ts";
+import type { Call } from "../runner/hook-protocol.ts";
 import { CANCEL_LANE, DISPATCHER, STEP_LANES } from "./dispatcher-script.ts";
 import { Lane, makeFifos } from "./fifo.ts";
 import { relayOutput } from "./output.ts";

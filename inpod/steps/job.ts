@@ -8,10 +8,10 @@ import {
   type HookContainer,
   type PrepareArgs,
   type ScriptArgs,
-} from "../hook/protocol.ts";
-import type { AgentLine } from "../supervisor/agent-line.ts";
-import { ask } from "./ask.ts";
-import { imageName, readServiceNames } from "./service-names.ts";
+} from "../runner/hook-protocol.ts";
+import type { AgentLine } from "../agent/line.ts";
+import { ask } from "./ask-agent.ts";
+import { imageName, readServiceNames } from "../runner/service-names.ts";
 import { isRunnersNode } from "./step-script.ts";
 import { WorkflowPod } from "./workflow-pod.ts";
 import { argumentsOf, Workspace } from "./workspace.ts";

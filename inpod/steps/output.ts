@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { childController } from "../../shared/runtime/abort.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
-import type { Call } from "../hook/protocol.ts";
+import type { Call } from "../runner/hook-protocol.ts";
 import { readFifo } from "./fifo.ts";
 
 /** All that an ended step can have left in a pipe, with plenty to spare. More comes from a daemon that it left behind. */

@@ -2,9 +2,9 @@ import { Refusal } from "../../shared/runtime/errors.ts";
 import { childController } from "../../shared/runtime/abort.ts";
 import { MINUTE, pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Prepared, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
-import type { Call } from "../hook/protocol.ts";
-import type { AgentLine } from "../supervisor/agent-line.ts";
-import { ask } from "./ask.ts";
+import type { Call } from "../runner/hook-protocol.ts";
+import type { AgentLine } from "../agent/line.ts";
+import { ask } from "./ask-agent.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import type { Workspace } from "./workspace.ts";
 

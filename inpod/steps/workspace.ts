@@ -4,7 +4,7 @@ import { dirname, join, relative } from "node:path";
 import { Refusal } from "../../shared/runtime/errors.ts";
 import type { ContainerRequest } from "../../shared/protocol/pod-messages.ts";
 import { splitArguments } from "../../shared/runtime/split-arguments.ts";
-import { envOf, type HookContainer } from "../hook/protocol.ts";
+import { envOf, type HookContainer } from "../runner/hook-protocol.ts";
 
 const WORK_IN_JOB = "/__w";
 const CONTROL = "_berth";

@@ -7,7 +7,7 @@ import { childController } from "../../shared/runtime/abort.ts";
 import { FILE, SUPERVISION_ENV, type Supervision } from "../../shared/protocol/supervision.ts";
 import { SOCKET_ENV } from "../hook/frames.ts";
 import { serveHook } from "../hook/server.ts";
-import { startRunnerProcess } from "./runner-process.ts";
+import { startRunnerProcess } from "../runner/process.ts";
 import { supervise } from "./supervise.ts";
 
 const SYSTEM_BUNDLES = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];

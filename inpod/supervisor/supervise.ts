@@ -6,18 +6,9 @@ import { childController } from "../../shared/runtime/abort.ts";
 import { EXIT } from "../../shared/protocol/supervision.ts";
 import { DAY, MINUTE, SECOND } from "../../shared/runtime/time.ts";
 import type { PodApi, SupervisorApi } from "../../shared/protocol/pod-messages.ts";
-import { type AgentLine, agentLine, type Told } from "./agent-line.ts";
-
-export interface Ending {
-  code: number;
-  message: string;
-}
-
-export interface Runner {
-  /** Ends it properly: a running job fails at GitHub at once. */
-  stop(): void;
-  ended: Promise<Ending>;
-}
+import { type AgentLine, agentLine, type Told } from "../agent/line.ts";
+import type { Ending } from "../runner/output.ts";
+import type { Runner } from "../runner/process.ts";
 
 export interface SupervisorOptions {
   agent: Destination;

@@ -1,4 +1,5 @@
-import type { Ending, Runner } from "../../../inpod/supervisor/supervise.ts";
+import type { Ending } from "../../../inpod/runner/output.ts";
+import type { Runner } from "../../../inpod/runner/process.ts";
 import type { Stage } from "../../../shared/protocol/messages.ts";
 import { childController, onAbort } from "../../../shared/runtime/abort.ts";
 import { connect } from "../runner/link.ts";

@@ -1,6 +1,6 @@
-import type { Context } from "../shared/kube/watch.ts";
-import type { namesOf, Release } from "../shared/config/release.ts";
-import type { NodeView } from "./node/view.ts";
+import type { Context } from "../../shared/kube/watch.ts";
+import type { namesOf, Release } from "../../shared/config/release.ts";
+import type { NodeView } from "./view.ts";
 
 /** What the parts of an agent share. */
 export interface AgentContext extends Context {

@@ -5,7 +5,7 @@ import { merge } from "../../shared/runtime/merge.ts";
 import type { LaunchRequest, LaunchAnswer } from "../../shared/protocol/messages.ts";
 import { pin } from "../../shared/pods/pin.ts";
 import { shortOf } from "../../shared/pods/room.ts";
-import type { AgentContext } from "../context.ts";
+import type { AgentContext } from "../node/context.ts";
 import { vacancyOf } from "../node/vacancy.ts";
 
 /** Turns a lease into a runner pod, if the freshest view of the node still has its room. */

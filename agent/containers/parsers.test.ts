@@ -2,12 +2,12 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Refusal } from "../../shared/runtime/errors.ts";
 import { toRoom } from "../../shared/pods/room.ts";
-import { factsOf } from "./berth.ts";
+import { factsOf } from "./berth-facts.ts";
 import { parseBytes, parseDuration, parsePorts } from "./option-values.ts";
 import { parseOptions } from "./options.ts";
 import { splitArguments } from "../../shared/runtime/split-arguments.ts";
 import { LogCursor } from "./step-log.ts";
-import { draftWorkflow } from "./workflow-pod.ts";
+import { draftWorkflow } from "./drafts.ts";
 
 test.for<[string, string[]]>([
   ['a  "b c" ""', ["a", "b c", ""]],

@@ -1,6 +1,11 @@
 import type { Stage } from "../../shared/protocol/messages.ts";
 import { EXIT } from "../../shared/protocol/supervision.ts";
-import type { Ending } from "./supervise.ts";
+
+/** The supervisor's exit code, and its termination message. */
+export interface Ending {
+  code: number;
+  message: string;
+}
 
 /** Anchored, since the runner's diagnostics share the stream and quote the job. */
 const MARKER =

@@ -6,8 +6,13 @@ import { lineBatches } from "../../shared/runtime/lines.ts";
 import type { Stage } from "../../shared/protocol/messages.ts";
 import { EXIT } from "../../shared/protocol/supervision.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
-import { RunnerOutput } from "./runner-output.ts";
-import type { Ending, Runner } from "./supervise.ts";
+import { type Ending, RunnerOutput } from "./output.ts";
+
+export interface Runner {
+  /** Ends it properly: a running job fails at GitHub at once. */
+  stop(): void;
+  ended: Promise<Ending>;
+}
 
 const LONGEST_LINE = 64 * 1024;
 

@@ -2,7 +2,7 @@ import type { V1Container, V1HostAlias, V1ObjectMeta, V1Pod, V1Secret } from "@k
 import { ANNOTATION, BUSY_METADATA, LABEL, type Role } from "../../shared/pods/labels.ts";
 import { merge } from "../../shared/runtime/merge.ts";
 import { withoutRequests } from "../../shared/pods/workflow-plan.ts";
-import type { BerthFacts } from "./berth.ts";
+import type { BerthFacts } from "./berth-facts.ts";
 import type { Drafted } from "./container.ts";
 
 /** A pod, and the Secrets that must exist first: variables and registry passwords stay out of its spec. */

@@ -12,10 +12,10 @@ import {
   stageSchema,
 } from "../../shared/protocol/messages.ts";
 import { MINUTE, SECOND, within } from "../../shared/runtime/time.ts";
-import type { AgentContext } from "../context.ts";
+import type { AgentContext } from "../node/context.ts";
 import { type PodApi, type SupervisorApi, stateSchema } from "../../shared/protocol/pod-messages.ts";
-import { containerHandlers } from "../workflow/handlers.ts";
-import { roleOf } from "./caretaker.ts";
+import { containerHandlers } from "../containers/handlers.ts";
+import { roleOf } from "../node/own-pods.ts";
 import { type Deadline, deadlineOf } from "./deadline.ts";
 
 /** The supervisor's own, and room for one that is half closed. More can only come from the job. */

@@ -4,11 +4,11 @@ import { Refusal } from "../../shared/runtime/errors.ts";
 import { ANNOTATION, CONTAINER } from "../../shared/pods/labels.ts";
 import { merge } from "../../shared/runtime/merge.ts";
 import { FILE, FIND_NODE, literal, programsOf } from "../../shared/protocol/supervision.ts";
-import type { Growth } from "../berths/handover.ts";
+import type { Growth } from "./handover.ts";
 import type { ContainerRequest, Prepared, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
-import type { BerthFacts } from "./berth.ts";
+import type { BerthFacts } from "./berth-facts.ts";
 import { type Drafted, draftContainer } from "./container.ts";
-import { assemble, type Manifests } from "./pod.ts";
+import { assemble, type Manifests } from "./assemble.ts";
 
 export const workflowPodName = (berth: string): string => `${berth}-workflow`;
 export const stepPodName = (berth: string, step: number): string => `${berth}-step-${step}`;

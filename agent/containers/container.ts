@@ -6,7 +6,7 @@ import { literal } from "../../shared/protocol/supervision.ts";
 import { SECOND } from "../../shared/runtime/time.ts";
 import { burstable } from "../../shared/pods/workflow-plan.ts";
 import type { ContainerRequest, PortMapping } from "../../shared/protocol/pod-messages.ts";
-import type { BerthFacts } from "./berth.ts";
+import type { BerthFacts } from "./berth-facts.ts";
 import { parseBytes, parseDuration, parseNumber, parsePorts } from "./option-values.ts";
 import { mountsIn, type Options, parseOptions } from "./options.ts";
 import { notAllowed, numericId, securityContextOf } from "./rights.ts";

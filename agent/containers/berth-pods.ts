@@ -5,9 +5,9 @@ import { lastEvent } from "../../shared/kube/events.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { childController } from "../../shared/runtime/abort.ts";
 import { MINUTE, pause, SECOND, within } from "../../shared/runtime/time.ts";
-import { CLEAN_UP_GRACE_SECONDS } from "../berths/caretaker.ts";
-import type { AgentContext } from "../context.ts";
-import type { Manifests } from "./pod.ts";
+import { CLEAN_UP_GRACE_SECONDS } from "../node/own-pods.ts";
+import type { AgentContext } from "../node/context.ts";
+import type { Manifests } from "./assemble.ts";
 
 /** For the pull of a very large image. */
 const START_DEADLINE = 45 * MINUTE;

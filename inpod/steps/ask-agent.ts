@@ -1,8 +1,8 @@
 import { Refusal } from "../../shared/runtime/errors.ts";
 import { LINK_LIMITS } from "../../shared/link/link.ts";
 import type { PodApi } from "../../shared/protocol/pod-messages.ts";
-import type { Call } from "../hook/protocol.ts";
-import type { AgentLine } from "../supervisor/agent-line.ts";
+import type { Call } from "../runner/hook-protocol.ts";
+import type { AgentLine } from "../agent/line.ts";
 
 /** Asks the agent on behalf of a hook call: waits show in the job's log, and a cancellation ends them. */
 export function ask<M extends keyof PodApi>(

@@ -3,9 +3,9 @@ import { Refusal } from "../../shared/runtime/errors.ts";
 import { SECOND } from "../../shared/runtime/time.ts";
 import type { Readiness } from "../../shared/protocol/pod-messages.ts";
 import type { Drafted } from "./container.ts";
-import type { BerthPods } from "./pods.ts";
+import type { BerthPods } from "./berth-pods.ts";
 import { type Progress, progressOf } from "./progress.ts";
-import { SHARED_NETWORK, type WorkflowDraft } from "./workflow-pod.ts";
+import { SHARED_NETWORK, type WorkflowDraft } from "./drafts.ts";
 
 /** Two services of one image may pass each other's health checks, until the one that lost the port exits. */
 const TWINS_SETTLE = 3 * SECOND;

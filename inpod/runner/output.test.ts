@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RunnerOutput } from "./runner-output.ts";
+import { RunnerOutput } from "./output.ts";
 
 const AT = "2030-01-01 00:00:00Z: ";
 const [LISTENING, RUNNING, COMPLETED] = [

@@ -5,13 +5,9 @@ import { paths } from "../../shared/kube/paths.ts";
 import { BUSY_PATCH, CONTAINER, LABEL } from "../../shared/pods/labels.ts";
 import type { Stage } from "../../shared/protocol/messages.ts";
 import { containerStatus, isFinished } from "../../shared/pods/pod-trouble.ts";
-import type { AgentContext } from "../context.ts";
-import { nextHandover } from "./handover.ts";
-
-/** Nothing is left to wait for in a pod whose runner is gone. Zero would free its room before its processes have ended. */
-export const CLEAN_UP_GRACE_SECONDS = 1;
-
-export const roleOf = (pod: V1Pod): string | undefined => pod.metadata?.labels?.[LABEL.role];
+import type { AgentContext } from "../node/context.ts";
+import { nextHandover } from "../containers/handover.ts";
+import { CLEAN_UP_GRACE_SECONDS, roleOf } from "../node/own-pods.ts";
 
 function hasEnded(runner: V1Pod): boolean {
   return isFinished(runner) || containerStatus(runner, CONTAINER.runner)?.state?.terminated !== undefined;

@@ -7,7 +7,7 @@ import { parseMessage } from "../../shared/protocol/messages.ts";
 import { containerStatus, podTrouble } from "../../shared/pods/pod-trouble.ts";
 import { childController } from "../../shared/runtime/abort.ts";
 import { HOUR, SECOND } from "../../shared/runtime/time.ts";
-import type { AgentContext } from "../context.ts";
+import type { AgentContext } from "../node/context.ts";
 import {
   followStepSchema,
   type PodApi,
@@ -16,12 +16,12 @@ import {
   stepSchema,
   workflowSchema,
 } from "../../shared/protocol/pod-messages.ts";
-import { factsOf } from "./berth.ts";
-import { BerthPods } from "./pods.ts";
+import { factsOf } from "./berth-facts.ts";
+import { BerthPods } from "./berth-pods.ts";
 import { lossOf, withWayOut } from "./progress.ts";
 import { awaitReadiness } from "./readiness.ts";
 import { LogCursor } from "./step-log.ts";
-import { draftStep, draftWorkflow, STEP_CONTAINER, stepPodName, workflowPodName } from "./workflow-pod.ts";
+import { draftStep, draftWorkflow, STEP_CONTAINER, stepPodName, workflowPodName } from "./drafts.ts";
 
 const MOST_PODS_PER_BERTH = 16;
 const LONGEST_LINE = 128 * 1024;
