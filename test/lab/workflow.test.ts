@@ -58,7 +58,6 @@ test.each([
   ["echo two", "echo ${{ github.sha }}", "ci.yml: jobs.build.steps[0].run: the lab does not evaluate expressions"],
   ["[linux, large]", "${{ matrix.os }}", "jobs.build.runs-on[0]: the lab does not evaluate expressions"],
   ["error: true", "error: ${{ true }}", "steps[0].continue-on-error: the lab does not evaluate expressions"],
-  ["always()", "github.ref == 'x'", "jobs.build.steps[1].if: the lab evaluates no expressions but"],
   ["container: node:24", "needs: other", "jobs.build.needs: the lab queues all jobs at once"],
   ["container:", "contianer:", 'jobs.build: Unrecognized key: "contianer"'],
   ["uses: ./local", "name: nothing", "jobs.build.steps[1]: a step needs either `run` or `uses`"],

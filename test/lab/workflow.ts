@@ -3,9 +3,7 @@ import { readFile } from "node:fs/promises";
 import { basename, extname } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
-import type { JobSpec } from "./github/index.ts";
-import { KNOWN_CONDITIONS, parseCondition } from "./runner/expressions.ts";
-import type { ContainerSpec, StepSpec, Work } from "./runner/protocol.ts";
+import type { ContainerSpec, JobSpec, StepSpec, Work } from "./github/index.ts";
 
 export class WorkflowError extends Error {}
 
@@ -51,10 +49,7 @@ const step = z
   .strictObject({
     id: text.optional(),
     name: text.optional(),
-    if: z.coerce
-      .string()
-      .refine(parseCondition, `the lab evaluates no expressions but these: ${KNOWN_CONDITIONS.join(", ")}`)
-      .optional(),
+    if: z.coerce.string().optional(),
     run: text.optional(),
     shell: text.optional(),
     "working-directory": text.optional(),

@@ -6,13 +6,13 @@ import type { Real } from "../../lab/real.ts";
 import { checkSucceeded } from "../github.ts";
 import { WORK_CLAIM, withHook } from "../peers/hook.ts";
 import { BERTH, type Recorder, say } from "../result.ts";
-import { sum } from "../stats.ts";
 import { BARE, Bare, outOfPhase } from "./bare.ts";
 import { ended, installBerth, JOB_IMAGE, settle } from "./lab.ts";
 
 const EMPTY_HOOK = join(import.meta.dirname, "empty-hook/index.js");
 
-export const hookMs = (job: Job, id: string): number => sum(job.step(id).hookCalls.map(({ ms }) => ms));
+/** The whole step around the hook's call, by the runner's own clock. */
+export const hookMs = (job: Job, id: string): number => job.step(id).ms ?? Number.NaN;
 
 function withWorkspace(hook: string): object {
   return merge<any>(withHook(hook), {

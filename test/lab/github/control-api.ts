@@ -10,8 +10,13 @@ const FOLLOW_BUFFER_BYTES = 16 * 1024 * 1024;
 /** Clients give up on a silent response; fetch does after 5 minutes. */
 const FOLLOW_KEEPALIVE_MS = 30_000;
 
-const jobDetail = (job: Job) => ({ ...job.toJSON(), log: job.log, steps: job.steps.map((step) => step.toJSON()) });
-const runnerView = ({ job, ...runner }: Runner) => ({ ...runner, jobId: job?.id });
+const jobDetail = (job: Job) => ({
+  ...job.toJSON(),
+  log: job.log,
+  annotations: job.annotations,
+  steps: job.steps.map((step) => step.toJSON()),
+});
+const runnerView = ({ job, session: _session, ...runner }: Runner) => ({ ...runner, jobId: job?.id });
 
 export type JobDetail = ReturnType<typeof jobDetail>;
 export type FollowEvent = { log: string } | { job: JobDetail };
@@ -62,7 +67,7 @@ function commands(github: GitHub) {
     stickStatistics: (scaleSet: string, extra: number) => github.stickStatistics(scaleSet, extra),
     removeRunner: (name: string) => github.removeRunner(name),
     dismissRunner: (name: string) => github.dismissRunner(name),
-    crashRunner: (name: string, exitCode: number) => github.crashRunner(name, exitCode),
+    crashRunner: (name: string) => github.crashRunner(name),
   };
 }
 

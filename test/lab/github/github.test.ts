@@ -24,7 +24,7 @@ async function startJob(options: GitHubOptions = {}) {
   await pool.receive();
   const link = await connect(await pool.jit("r1"));
   const message = (await link.waitForJob())!;
-  await vi.waitUntil(() => job.state === "running");
+  onTestFinished(() => link.abort());
   return { github, pool, job, link, message };
 }
 
@@ -110,7 +110,7 @@ test("a lost JIT response leaves a registration, and registrations are limited",
   await expect(pool.jit("r1")).rejects.toThrow("AgentExistsException");
   await expect(pool.jit("r2")).rejects.toThrow("429");
   github.advance(5 * MINUTE);
-  expect((await pool.jit("r2")).length).toBeGreaterThan(4000);
+  expect((await pool.jit("r2")).length).toBeGreaterThan(3000);
 });
 
 test("a slow call takes effect late, and a failed one not at all", async () => {
@@ -127,7 +127,7 @@ test("a slow call takes effect late, and a failed one not at all", async () => {
 test("a JIT config serves one connection, and expires", async () => {
   const { github, pool } = await start({ jitValidMs: MINUTE });
   const [used, stale] = [await pool.jit("r1"), await pool.jit("r2")];
-  await (await connect(used)).disconnect();
+  await (await connect(used)).close();
   await expect(connect(used)).rejects.toMatchObject({ reason: "conflict" });
   github.advance(MINUTE);
   await expect(connect(stale)).rejects.toMatchObject({ reason: "invalid_client" });
@@ -146,6 +146,42 @@ test("a killed runner cannot be removed, and its job fails when the lease ends",
   expect(github.runners).toEqual([]);
 });
 
+test("a runner that polls keeps its lease, however far the clock moves", async () => {
+  const { github, job, link } = await startJob();
+  void link.watch(() => {});
+  github.advance(60 * MINUTE);
+  expect(job.state).toBe("running");
+});
+
+test("a runner that falls silent with its connection open loses its job", async () => {
+  const { job } = await startJob({ runnerPollHoldMs: 200, runnerPollGapMs: 200, leaseMs: 0 });
+  expect(await job.done).toMatchObject({ result: "failed", lost: true });
+});
+
+test("a runner that is dismissed learns at its acknowledgement that it has no job, and stays registered", async () => {
+  const { github, pool } = await start();
+  const link = await connect(await pool.jit("r1"));
+  onTestFinished(() => link.abort());
+  github.dismissRunner("r1");
+  await expect(link.waitForJob()).rejects.toMatchObject({ reason: "AcknowledgeJobNotFound" });
+  expect(github.runners).toMatchObject([{ state: "offline" }]);
+});
+
+test("GitHub cancels a job that exceeds its time-out", async () => {
+  const { github, pool } = await start();
+  const job = github.queue({
+    labels,
+    timeoutMinutes: "${{ matrix.minutes }}",
+    contexts: { matrix: { minutes: 0.001 } },
+  });
+  await pool.receive();
+  const link = await connect(await pool.jit("r1"));
+  onTestFinished(() => link.abort());
+  await link.waitForJob();
+  expect(await new Promise((cancelled) => void link.watch(cancelled))).toBe(5 * MINUTE);
+  expect(job.log).toContain("exceeded the maximum execution time");
+});
+
 test("an App re-runs a job only with the permission, and only once its run is over", async () => {
   const { github, job, link, message } = await startJob();
   const app = github.addApp();
@@ -158,7 +194,8 @@ test("an App re-runs a job only with the permission, and only once its run is ov
   app.permissions.actions = "write";
   await expect(rerun()).rejects.toThrow("already running");
   github.cancel(job);
-  expect(await link.simulate(message)).toBe("canceled");
+  await new Promise((cancelled) => void link.watch(cancelled));
+  await link.complete(message, { conclusion: "canceled" });
   expect((await rerun()).status).toBe(201);
   expect(job.rerun?.attempt).toBe(2);
   github.cancel(job.rerun!);
@@ -200,10 +237,14 @@ test("as a process, it is driven through the control client", async () => {
   const pool = await openScaleSet({ url, token: "ghp_lab" }, "pool");
   await pool.receive();
   const link = await connect(await pool.jit("r1"));
-  await link.waitForJob();
-  await link.log("hello");
-  await link.complete("succeeded");
-  expect(await followed).toMatchObject({ result: "succeeded", runnerName: "r1" });
-  expect(log).toBe("hello\n");
+  const annotations = [{ level: "warning", message: "hello" }];
+  await link.complete((await link.waitForJob())!, {
+    conclusion: "succeeded",
+    outputs: { a: { value: "1" } },
+    annotations,
+  });
+  await link.close();
+  expect(await followed).toMatchObject({ result: "succeeded", runnerName: "r1", outputs: { a: "1" }, annotations });
+  expect(log).toBe("##[warning]hello\n");
   expect((await control.call("state")).registrations).toMatchObject([{ removedBy: "job completed" }]);
 }, 30_000);

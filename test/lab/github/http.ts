@@ -1,6 +1,10 @@
 // The shapes of GitHub's answers, and the names of its calls.
+import { isIPv6 } from "node:net";
 import type { HttpBindings } from "@hono/node-server";
-import type { Context } from "hono";
+import type { Context, Hono } from "hono";
+import { HTTPException } from "hono/http-exception";
+import { decodeJwt, type JWTPayload } from "jose";
+import type { Settings } from "./settings.ts";
 
 export const REST_ROUTES = [
   "accessToken",
@@ -13,6 +17,7 @@ export const REST_ROUTES = [
   "rerunFailedJobs",
 ] as const;
 
+/** Berth's calls. Those of runners are not counted, and meet no latency and no faults. */
 export const ROUTES = [
   ...REST_ROUTES,
   "findGroup",
@@ -35,6 +40,7 @@ export const ROUTES = [
 ] as const;
 
 export type RouteName = (typeof ROUTES)[number];
+export type App = Hono<{ Bindings: HttpBindings }>;
 export type Call = Context<{ Bindings: HttpBindings }>;
 
 export interface Route {
@@ -80,6 +86,27 @@ export function restError(status: number, message: string, headers?: Reply["head
 }
 
 export const origin = (call: Call) => new URL(call.req.url).origin;
+
+/** Where runners connect. Not the Host header: behind a test proxy that names the real GitHub, which no runner must try to reach. */
+export function runnerOrigin(call: Call, { runnerUrl }: Settings): string {
+  if (runnerUrl) return runnerUrl;
+  const { localAddress = "", localPort } = call.env.incoming.socket;
+  const address = localAddress.replace(/^::ffff:/, "");
+  return `${new URL(call.req.url).protocol}//${isIPv6(address) ? `[${address}]` : address}:${localPort}`;
+}
+
+/** The claims of a JWT, unverified. Anything else has none. */
+export function claimsOf(token: string): JWTPayload {
+  try {
+    return decodeJwt(token);
+  } catch {
+    return {};
+  }
+}
+
+export function unauthorized(): never {
+  throw new HTTPException(401);
+}
 
 /** The credential in the Authorization header, or "" if it has none of these schemes. */
 export function credential(call: Call, ...schemes: string[]): string {

@@ -1,17 +1,21 @@
-// A stateful stand-in for GitHub: the scale set protocol, a few REST calls, and the far end of runner stand-ins.
+// A stateful stand-in for GitHub: the scale set protocol, a few REST calls, and the services that runners call.
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import { serveActionDownloads } from "./action-downloads.ts";
 import { Auth, LAB_TOKEN } from "./auth.ts";
+import { serveBroker } from "./broker.ts";
 import { Clock } from "./clock.ts";
 import { Faults } from "./faults.ts";
 import type { Job } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import { Messages } from "./messages.ts";
 import { restRoutes } from "./rest.ts";
-import { serveRunnerLinks } from "./runner-links.ts";
+import { serveLiveConsole, serveResults } from "./results.ts";
+import { serveRunService } from "./run-service.ts";
+import { runnerKey } from "./runner-key.ts";
 import { runnerRoutes } from "./runner-routes.ts";
 import { Runners } from "./runners.ts";
 import { ScaleSets } from "./scale-sets.ts";
@@ -58,6 +62,12 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
     ...restRoutes(state, auth, jobs),
   ];
   const { app, calls, requests } = createApp(state, routes, faults);
+  serveBroker(app, state.settings, runners);
+  serveRunService(app, state, runners, jobs);
+  serveResults(app, state, jobs);
+  serveActionDownloads(app, state, jobs);
+  // Made now, so that the first JIT call does not wait for it.
+  await runnerKey();
 
   // The code under test shares this process, and must keep Node's own Request and Response.
   const handle = getRequestListener(app.fetch, { overrideGlobalObjects: false });
@@ -66,7 +76,7 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
   server.keepAliveTimeout = 120_000;
   server.listen({ host, port, backlog: 4096 });
   await once(server, "listening");
-  const dropLinks = serveRunnerLinks(server, state, runners, jobs);
+  const dropConsoles = serveLiveConsole(server, jobs);
   const ticker = setInterval(() => clock.tick(), TICK_MS).unref();
 
   const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : isIPv6(host) ? `[${host}]` : host;
@@ -155,14 +165,13 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
     /** Removes a registration as an administrator can, even a busy one. */
     removeRunner: (which: Runner | string) => runners.remove(runner(which), "test"),
     /** A connected runner exits 0 without a job, as when its job turns out to be gone. Its registration stays. */
-    dismissRunner: (which: Runner | string) => runners.end(runner(which), { reason: "dismissed" }),
-    /** A connected runner's listener exits at once with this code. */
-    crashRunner: (which: Runner | string, exitCode: number) =>
-      runners.end(runner(which), { reason: "crash", exitCode }),
+    dismissRunner: (which: Runner | string) => runners.dismiss(runner(which)),
+    /** A connected runner gets a message that it cannot read. Its listener exits with 2, and `run.sh` starts it again. */
+    crashRunner: (which: Runner | string) => runner(which).session?.send({ kind: "garbage" }),
 
     async close(): Promise<void> {
       clearInterval(ticker);
-      dropLinks();
+      dropConsoles();
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
       await closed;

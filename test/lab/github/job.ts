@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import type { JobMessage, Result, ServiceContexts } from "../runner/protocol.ts";
-import { BoundedText, type Step } from "./log.ts";
+import { type Annotation, type Completion, type Env, type Result, unsignedJwt } from "../runner/protocol.ts";
+import { toBytes } from "./log.ts";
+import { Step } from "./step.ts";
 import type { JobSpec } from "./spec.ts";
 
 /** `offered` is GHES's; `sent` lasts from the choice of a runner until that runner takes the job. */
@@ -8,16 +9,22 @@ export type JobState = "queued" | "offered" | "assigned" | "sent" | "running" | 
 
 export interface Run {
   id: number;
+  /** The run's id at the runner and in the results service. */
+  planId: string;
   repository: string;
   attempt: number;
   /** Of every attempt. */
   jobs: Job[];
 }
 
+function toLine({ level, message }: Annotation): string {
+  return `##[${level.toLowerCase().replace("failure", "error")}]${message}`;
+}
+
 export class Job {
   /** The REST id, which no queue message shows. */
   readonly id: number;
-  /** The id in queue messages. */
+  /** The id in queue messages and at the runner. */
   jobId: string = randomUUID();
   /** 0 unless the job was offered. */
   requestId = 0;
@@ -39,13 +46,14 @@ export class Job {
   runnerName: string | undefined;
   readonly queuedAt: number;
   assignedAt: number | undefined;
+  /** When a runner took it. */
   startedAt: number | undefined;
   finishedAt: number | undefined;
-  /** In the order they began, the runner's own ("Set up job", "Initialize containers"…) included. */
-  readonly steps: Step[] = [];
-  /** The `job.services` context, as the container hook reported it. */
-  services: ServiceContexts = {};
-  readonly #log = new BoundedText();
+  outputs: Env = {};
+  /** By the runner's id for each. */
+  readonly #steps = new Map<string, Step>();
+  /** Those of no step: the runner's, and GitHub's own. */
+  readonly #annotations: Annotation[] = [];
   readonly #done = Promise.withResolvers<Job>();
   readonly #followers = new Set<(bytes: Buffer) => void>();
 
@@ -63,9 +71,30 @@ export class Job {
     return this.#done.promise;
   }
 
-  /** The head and the tail of the whole log. */
+  /** What the runner shows to the run service and the results service. Actions read the two ids from it. */
+  get accessToken(): string {
+    return unsignedJwt({ sub: this.jobId, scp: `Actions.Results:${this.run.planId}:${this.jobId}` });
+  }
+
+  /** Those that have begun or were skipped, in order, with the runner's own ("Set up job", "Initialize containers"…). */
+  get steps(): Step[] {
+    return [...this.#steps.values()].filter((step) => step.hasBegun).sort((a, b) => a.number - b.number);
+  }
+
+  /** When the first of the workflow's own steps began, on the runner's clock. */
+  get firstStepAt(): number | undefined {
+    return this.steps.find((step) => step.isInWorkflow && step.result !== "skipped")?.startedAt;
+  }
+
+  /** The head and the tail of each step's log, and then the job's own annotations. */
   get log(): string {
-    return this.#log.toString();
+    return this.steps.map((step) => step.log).join("") + toBytes(this.#annotations.map(toLine)).toString();
+  }
+
+  /** Those of the steps, and then the job's own. The runner sends them when it completes the job. */
+  get annotations(): { level: string; message: string }[] {
+    const all = [...this.steps.flatMap((step) => step.annotations), ...this.#annotations];
+    return all.map(({ level, message }) => ({ level: level.toLowerCase(), message }));
   }
 
   /** The first step with this id or name. Throws if there is none. */
@@ -81,9 +110,26 @@ export class Job {
     return () => void this.#followers.delete(follower);
   }
 
-  append(bytes: Buffer): void {
-    this.#log.append(bytes);
-    for (const follower of this.#followers) follower(bytes);
+  /** The step that the runner knows by this id. It is made at its first mention. */
+  stepWith(externalId: string): Step {
+    const step = this.#steps.get(externalId) ?? new Step((lines) => this.#show(lines));
+    this.#steps.set(externalId, step);
+    return step;
+  }
+
+  expectStep(externalId: string, id: string | undefined): void {
+    Object.assign(this.stepWith(externalId), { id, isInWorkflow: true });
+  }
+
+  annotate(annotation: Annotation): void {
+    this.#annotations.push(annotation);
+    this.#show([toLine(annotation)]);
+  }
+
+  record({ outputs = {}, stepResults = [], annotations = [] }: Completion): void {
+    this.outputs = Object.fromEntries(Object.entries(outputs).map(([name, { value }]) => [name, value]));
+    for (const record of stepResults) this.stepWith(record.external_id).update(record);
+    for (const annotation of annotations) this.annotate(annotation);
   }
 
   settle(result: Result, now: number): void {
@@ -93,27 +139,26 @@ export class Job {
     this.#done.resolve(this);
   }
 
-  toMessage(): JobMessage {
-    return {
-      ...(this.spec as object),
-      id: this.id,
-      name: this.name,
-      key: this.spec.key ?? "job",
-      repository: this.run.repository,
-      workflow: this.spec.workflow ?? "ci",
-      eventName: this.spec.eventName ?? "push",
-      runId: this.run.id,
-      runAttempt: this.attempt,
-    };
+  #show(lines: string[]): void {
+    if (lines.length > 0) for (const follower of this.#followers) follower(toBytes(lines));
   }
 
   /** Without the log and the steps. */
   toJSON() {
     const { id, jobId, name, attempt, state, result, lost, assignments, scaleSetId, runnerId, runnerName } = this;
-    const { queuedAt, assignedAt, startedAt, finishedAt, services } = this;
+    const { queuedAt, assignedAt, startedAt, firstStepAt, finishedAt, outputs } = this;
     return {
       ...{ id, jobId, name, attempt, state, result, lost, assignments, scaleSetId, runnerId, runnerName },
-      ...{ queuedAt, assignedAt, startedAt, finishedAt, services, labels: this.spec.labels, runId: this.run.id },
+      ...{
+        queuedAt,
+        assignedAt,
+        startedAt,
+        firstStepAt,
+        finishedAt,
+        outputs,
+        labels: this.spec.labels,
+        runId: this.run.id,
+      },
     };
   }
 }

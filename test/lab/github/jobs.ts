@@ -1,7 +1,12 @@
 // A job's way from the queue through a scale set to a runner, and back when nobody takes it.
 import { randomUUID } from "node:crypto";
+import { evaluate } from "../runner/expressions.ts";
 import type { Result } from "../runner/protocol.ts";
+import { toStepMessage } from "../runner/step-message.ts";
+import { toToken } from "../runner/tokens.ts";
 import type { Waits } from "./clock.ts";
+import { claimsOf, unauthorized } from "./http.ts";
+import { serverContexts } from "./job-message.ts";
 import { Job } from "./job.ts";
 import { jobMessage, type Messages } from "./messages.ts";
 import { seededRandom } from "./random.ts";
@@ -10,6 +15,7 @@ import { type Runner, type ScaleSet, type State, sameName } from "./state.ts";
 
 /** Random pairing chooses among this many of the oldest, which keeps it cheap. */
 const PAIRING_WINDOW = 16;
+const MINUTE = 60_000;
 
 const load = (set: ScaleSet) => set.offered.size + set.waiting.size + set.running.size;
 const first = <T>(items: Set<T>) => items.values().next().value!;
@@ -76,10 +82,12 @@ export class Jobs {
 
   queue(spec: JobSpec): Job {
     if (!spec.labels?.length) throw new Error("A job needs at least one label");
+    // A step that cannot be sent is refused here, where the caller sees it.
+    spec.steps?.forEach(toStepMessage);
     const { runs, jobs, clock } = this.#state;
     const runId = spec.runId ?? this.newRunId();
     const repository = spec.repository ?? defaultRepository(spec.scope);
-    const run = runs.get(runId) ?? { id: runId, repository, attempt: 1, jobs: [] };
+    const run = runs.get(runId) ?? { id: runId, planId: randomUUID(), repository, attempt: 1, jobs: [] };
     runs.set(runId, run);
     const job = new Job(this.#nextJobId++, spec, run, clock.now());
     run.jobs.push(job);
@@ -94,7 +102,18 @@ export class Jobs {
     if (job.state === "completed" || job.cancelRequested) return;
     job.cancelRequested = true;
     if (job.runnerId === undefined) this.finish(job, "canceled");
-    else this.#state.links.get(job.runnerId)?.({ type: "cancel", timeoutMs: this.#state.settings.cancelTimeoutMs });
+    else this.#state.runners.get(job.runnerId)?.session?.send({ kind: "cancel", job });
+  }
+
+  /** The job that has this access token. */
+  findByToken(token: string): Job | undefined {
+    const job = this.#state.acquired.get(claimsOf(token).sub ?? "");
+    return job?.accessToken === token ? job : undefined;
+  }
+
+  /** Answers 401 if there is none. */
+  withToken(token: string): Job {
+    return this.findByToken(token) ?? unauthorized();
   }
 
   /** Gives the set the oldest matching jobs, up to its capacity. */
@@ -145,14 +164,15 @@ export class Jobs {
       job.runnerName = runner.name;
       this.#untaken.stop(job);
       this.#unaccepted.start(job);
-      this.#state.links.get(runner.id)?.({ type: "job", job: job.toMessage() });
+      runner.session?.send({ kind: "job", job });
     }
     this.#messages.recount(set);
   }
 
   start(job: Job): void {
-    if (job.state !== "sent") return;
     job.state = "running";
+    this.#state.acquired.set(job.jobId, job);
+    this.#limitTime(job);
     job.startedAt = this.#state.clock.now();
     this.#unaccepted.stop(job);
     this.#unstarted.stop(job);
@@ -178,7 +198,7 @@ export class Jobs {
     if (runner) {
       runner.job = undefined;
       runner.state = "offline";
-      this.#state.links.get(runner.id)?.({ type: "end", ending: { reason: "dismissed" } });
+      runner.session?.dismiss();
     }
     job.runnerId = job.runnerName = undefined;
     const { maxAssignments, stableJobId, reassignDelayMs } = this.#state.settings;
@@ -192,6 +212,24 @@ export class Jobs {
     if (reassignDelayMs > 0) this.#withdrawn.start(job);
     else this.#enqueue(job);
     if (set) this.fill(set);
+  }
+
+  /** In real time, as the steps take it. */
+  #limitTime(job: Job): void {
+    if (job.spec.timeoutMinutes === undefined) return;
+    const stop = (message: string) => {
+      job.annotate({ level: "failure", message });
+      this.cancel(job);
+    };
+    try {
+      const minutes = Number(evaluate(toToken(job.spec.timeoutMinutes), serverContexts(job)));
+      if (!(minutes > 0)) throw new Error("The job's timeout-minutes is not a positive number.");
+      const message = `The job has exceeded the maximum execution time of ${minutes} minutes.`;
+      const timer = setTimeout(stop, minutes * MINUTE, message).unref();
+      void job.done.then(() => clearTimeout(timer));
+    } catch (error) {
+      stop((error as Error).message);
+    }
   }
 
   #enqueue(job: Job): void {

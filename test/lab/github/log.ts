@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
-import type { Env, HookCall, StepReport } from "../runner/protocol.ts";
 
 const KEPT_BYTES = 128 * 1024;
+
+export const toBytes = (lines: string[]): Buffer => Buffer.from(lines.length > 0 ? `${lines.join("\n")}\n` : "");
 
 /** The first and the last 128 KiB of a text of any length. */
 export class BoundedText {
@@ -35,52 +36,40 @@ export class BoundedText {
   }
 }
 
-/** One step as GitHub knows it. The fields of `StepReport` are filled in when the step ends. */
-export class Step {
-  readonly name: string;
-  readonly id: string | undefined;
-  result: StepReport["result"] | undefined;
-  outcome: StepReport["outcome"] | undefined;
-  exitCode: number | null | undefined;
-  outputs: Env = {};
-  hookCalls: HookCall[] = [];
-  ms: number | undefined;
-  /** Of what the step's processes printed, less workflow commands and masked values. */
-  bytes = 0;
+/** A step's log, and apart from it what the step's processes printed. */
+export class StepLog {
+  lines = 0;
+  outputBytes = 0;
   readonly #hash = createHash("sha256");
-  readonly #log = new BoundedText();
+  readonly #text = new BoundedText();
   readonly #output = new BoundedText();
+  #isInHeader = false;
 
-  constructor(name: string, id?: string) {
-    this.name = name;
-    this.id = id;
+  get text(): string {
+    return this.#text.toString();
   }
 
-  /** Of the same bytes as `bytes`. */
-  get sha256(): string {
-    return this.#hash.copy().digest("hex");
-  }
-
-  /** What the step's processes printed. Unlike `log`, it does not quote the script. */
   get output(): string {
     return this.#output.toString();
   }
 
-  /** The output, with the runner's own words around it. */
-  get log(): string {
-    return this.#log.toString();
+  get outputSha256(): string {
+    return this.#hash.copy().digest("hex");
   }
 
-  append(bytes: Buffer, isOutput: boolean): void {
-    this.#log.append(bytes);
-    if (!isOutput) return;
-    this.bytes += bytes.length;
-    this.#hash.update(bytes);
-    this.#output.append(bytes);
-  }
-
-  toJSON() {
-    const { name, id, result, outcome, exitCode, outputs, hookCalls, ms, bytes, sha256, output, log } = this;
-    return { name, id, result, outcome, exitCode, outputs, hookCalls, ms, bytes, sha256, output, log };
+  append(lines: string[]): void {
+    const printed: string[] = [];
+    for (const line of lines) {
+      // The runner opens each script, action and hook call with a group that quotes it.
+      if (line.startsWith("##[group]Run ")) this.#isInHeader = true;
+      else if (line === "##[endgroup]") this.#isInHeader = false;
+      else if (!this.#isInHeader && !line.startsWith("##[")) printed.push(line);
+    }
+    const output = toBytes(printed);
+    this.lines += lines.length;
+    this.outputBytes += output.length;
+    this.#text.append(toBytes(lines));
+    this.#hash.update(output);
+    this.#output.append(output);
   }
 }

@@ -1,8 +1,20 @@
 // The Actions service's calls about runners.
-import { isIPv6 } from "node:net";
 import { encodeJit } from "../runner/jit.ts";
 import type { Auth } from "./auth.ts";
-import { type Call, list, NO_CONTENT, ok, type Route, readJson, SCALE_SETS, SERVICE, serviceError } from "./http.ts";
+import {
+  type Call,
+  list,
+  NO_CONTENT,
+  ok,
+  type Route,
+  readJson,
+  runnerOrigin,
+  SCALE_SETS,
+  SERVICE,
+  serviceError,
+} from "./http.ts";
+import { BROKER, TOKEN_PATH } from "./broker.ts";
+import { runnerKey } from "./runner-key.ts";
 import type { Runners } from "./runners.ts";
 import type { ScaleSets } from "./scale-sets.ts";
 import type { Runner, State } from "./state.ts";
@@ -11,13 +23,6 @@ const AGENTS = `${SERVICE}/_apis/distributedtask/pools/0/agents`;
 
 const view = ({ id, name, scaleSetId }: Runner) => ({ id, name, runnerScaleSetId: scaleSetId });
 const notFound = () => serviceError(404, "AgentNotFoundException", "No such runner exists.");
-
-/** Not the Host header: behind a test proxy that names the real GitHub, which no runner must try to reach. */
-function ownAddress(call: Call): string {
-  const { localAddress = "", localPort } = call.env.incoming.socket;
-  const address = localAddress.replace(/^::ffff:/, "");
-  return `${new URL(call.req.url).protocol}//${isIPv6(address) ? `[${address}]` : address}:${localPort}`;
-}
 
 export function runnerRoutes({ settings, ...state }: State, auth: Auth, sets: ScaleSets, runners: Runners): Route[] {
   const named = (call: Call) => {
@@ -36,11 +41,19 @@ export function runnerRoutes({ settings, ...state }: State, auth: Auth, sets: Sc
         if (typeof name !== "string" || !/^[^"/:<>\\|*?]{1,64}$/.test(name)) {
           throw serviceError(400, "ArgumentException", "A runner's name has 1 to 64 characters, and no path signs.");
         }
-        const { runner, secret } = runners.register(sets.named(call, scope), name);
-        const serverUrl = settings.runnerUrl || ownAddress(call);
-        const gitHubUrl = `${serverUrl}/${scope}`;
-        const identity = { id: runner.id, name, secret, serverUrl, gitHubUrl, workFolder: workfolder || "_work" };
-        return ok({ runner: view(runner), encodedJITConfig: encodeJit(identity) });
+        const key = await runnerKey();
+        const { runner, clientId } = runners.register(sets.named(call, scope), name);
+        const origin = runnerOrigin(call, settings);
+        const identity = {
+          id: runner.id,
+          name,
+          clientId,
+          serverUrl: origin + BROKER,
+          authorizationUrl: origin + TOKEN_PATH,
+          gitHubUrl: `${origin}/${scope}`,
+          workFolder: workfolder || "_work",
+        };
+        return ok({ runner: view(runner), encodedJITConfig: encodeJit(identity, key) });
       },
     },
     {

@@ -1,21 +1,22 @@
 // Registrations: how they are made, go online and offline, and end.
 import { randomUUID } from "node:crypto";
-import type { Ending, Result } from "../runner/protocol.ts";
+import type { Socket } from "node:net";
+import type { Result } from "../runner/protocol.ts";
 import type { Waits } from "./clock.ts";
-import { serviceError } from "./http.ts";
+import { claimsOf, serviceError, unauthorized } from "./http.ts";
 import type { Jobs } from "./jobs.ts";
 import type { Messages } from "./messages.ts";
+import { RunnerSession } from "./runner-session.ts";
 import type { Runner, ScaleSet, State } from "./state.ts";
 
 const nameKey = (scope: string, name: string) => `${scope} ${name}`.toLowerCase();
-const isOlder = (a: string, b: string) => a.localeCompare(b, "en", { numeric: true }) < 0;
 
 export class Runners {
   readonly #state: State;
   readonly #jobs: Jobs;
   readonly #messages: Messages;
   readonly #byName = new Map<string, Runner>();
-  readonly #bySecret = new Map<string, Runner>();
+  readonly #byClientId = new Map<string, Runner>();
   /** When each scope's recent registrations were made, oldest first. */
   readonly #recent = new Map<string, number[]>();
   readonly #offline: Waits<Runner>;
@@ -47,7 +48,7 @@ export class Runners {
     return this.#byName.get(nameKey(scope, name));
   }
 
-  register(set: ScaleSet, name: string): { runner: Runner; secret: string } {
+  register(set: ScaleSet, name: string): { runner: Runner; clientId: string } {
     const { runners, registrations, clock } = this.#state;
     if (this.find(set.scope, name)) {
       throw serviceError(409, "AgentExistsException", `A runner named ${name} already exists.`);
@@ -56,68 +57,89 @@ export class Runners {
     const id = registrations.length + 1;
     const { scope } = set;
     const runner: Runner = { id, name, scope, scaleSetId: set.id, state: "offline", createdAt: clock.now(), uses: 0 };
-    const secret = randomUUID();
+    const clientId = randomUUID();
     registrations.push(runner);
     runners.set(id, runner);
     set.runners.add(runner);
     this.#byName.set(nameKey(scope, name), runner);
-    this.#bySecret.set(secret, runner);
+    this.#byClientId.set(clientId, runner);
     this.#offline.start(runner);
     this.#messages.recount(set);
-    return { runner, secret };
+    return { runner, clientId };
   }
 
-  /** Records a use of a JIT config, and returns its runner or the reason to refuse it. */
-  authenticate(secret: string): Runner | Ending {
-    const { settings, clock, links } = this.#state;
-    const runner = this.#bySecret.get(secret);
-    if (!runner) return { reason: "invalid_client" };
+  /** Whether a JIT config still earns a token. A refusal counts as a use, unless it goes to a runner at work. */
+  mayAuthenticate(clientId = ""): boolean {
+    const { settings, clock } = this.#state;
+    const runner = this.#byClientId.get(clientId);
+    if (!runner) return false;
+    const isExpired = runner.uses === 0 && clock.now() - runner.createdAt >= settings.jitValidMs;
+    if (runner.state !== "removed" && !isExpired) return true;
+    if (!runner.session?.present) runner.uses++;
+    return false;
+  }
+
+  /** The runner that got this token, even if it was removed since. Answers 401 if there is none. */
+  withToken(token: string): Runner {
+    return this.#byClientId.get(claimsOf(token).sub ?? "") ?? unauthorized();
+  }
+
+  /** Records a use of a JIT config. False means a conflict. */
+  openSession(runner: Runner, socket: Socket): boolean {
+    const { settings, clock } = this.#state;
     runner.uses++;
-    if (runner.state === "removed") return { reason: "invalid_client" };
-    if (links.has(runner.id) || runner.job || (runner.uses > 1 && !settings.reusableJit)) return { reason: "conflict" };
-    if (clock.now() - runner.createdAt >= settings.jitValidMs) return { reason: "invalid_client" };
-    return runner;
+    if (runner.session?.present || runner.job || (runner.uses > 1 && !settings.reusableJit)) return false;
+    runner.connectedAt = clock.now();
+    runner.session = new RunnerSession(settings, () => this.#disconnected(runner, false));
+    runner.session.heardOn(socket);
+    return true;
   }
 
-  /** The runner's link must be in `State.links`. */
-  connected(runner: Runner, version: string): void {
-    runner.connectedAt = this.#state.clock.now();
-    runner.version = version;
-    if (isOlder(version, this.#state.settings.minRunnerVersion)) return this.end(runner, { reason: "deprecated" });
+  closeSession(runner: Runner): void {
+    runner.session?.forget();
+    runner.session?.wake();
+    runner.session = undefined;
+    this.#disconnected(runner, true);
+  }
+
+  /** A runner that polls is online, also if it had seemed to vanish. */
+  polled(runner: Runner): void {
+    if (runner.state === "removed" || runner.session?.dismissed) return;
+    for (const waits of [this.#offline, this.#vanished, this.#leases]) waits.stop(runner);
+    if (runner.state !== "offline") return;
     const set = this.#state.scaleSets.get(runner.scaleSetId)!;
     runner.state = "idle";
     set.idle.add(runner);
-    this.#offline.stop(runner);
-    this.#vanished.stop(runner);
     this.#idle.start(runner);
     this.#jobs.pair(set);
   }
 
-  disconnected(runner: Runner, saidGoodbye: boolean): void {
-    if (runner.state === "removed") return;
-    this.#offline.start(runner);
-    if (runner.job?.state === "running") {
-      if (saidGoodbye) this.complete(runner, "failed");
-      else this.#leases.start(runner);
-    } else if (saidGoodbye || this.#state.settings.vanishedIdleMs === 0) this.#goOffline(runner);
-    else this.#vanished.start(runner);
+  /** The lease runs only while the runner holds no poll. */
+  renew(runner: Runner): void {
+    if (!runner.session?.present) this.#leases.start(runner);
+  }
+
+  /** The runner exits 0 without a job. */
+  dismiss(runner: Runner): void {
+    runner.session?.dismiss();
+    this.#goOffline(runner);
   }
 
   complete(runner: Runner, result: Result): void {
     if (runner.job) this.#jobs.finish(runner.job, result);
-    this.remove(runner, "job completed", { reason: "completed" });
+    this.remove(runner, "job completed");
   }
 
   /** Removes even a busy runner, whose job then fails. */
-  remove(runner: Runner, by: Runner["removedBy"], ending: Ending = { reason: "removed" }): void {
+  remove(runner: Runner, by: Runner["removedBy"]): void {
     if (runner.state === "removed") return;
-    this.end(runner, ending);
+    if (by !== "job completed") runner.session?.wake();
     const { job } = runner;
     if (job?.state === "sent") this.#jobs.withdraw(job);
     if (job?.state === "running") {
       job.lost = by === "lease ended";
       const cause = job.lost ? "lost communication with the server" : "was removed";
-      job.append(Buffer.from(`##[error]The self-hosted runner ${runner.name} ${cause}.\n`));
+      job.annotate({ level: "failure", message: `The self-hosted runner ${runner.name} ${cause}.` });
       this.#jobs.finish(job, job.cancelRequested ? "canceled" : "failed");
     }
     runner.state = "removed";
@@ -133,9 +155,12 @@ export class Runners {
     this.#messages.recount(set);
   }
 
-  /** Ends the runner's link, if it has one. */
-  end(runner: Runner, ending: Ending): void {
-    this.#state.links.get(runner.id)?.({ type: "end", ending });
+  #disconnected(runner: Runner, saidGoodbye: boolean): void {
+    if (runner.state === "removed") return;
+    this.#offline.start(runner);
+    if (runner.job?.state === "running") this.#leases.start(runner);
+    else if (saidGoodbye || this.#state.settings.vanishedIdleMs === 0) this.#goOffline(runner);
+    else this.#vanished.start(runner);
   }
 
   #goOffline(runner: Runner): void {

@@ -89,8 +89,10 @@ const schema = z.strictObject({
   pickupMs: amount(MINUTE),
   /** A job whose runner vanished fails after this. */
   leaseMs: amount(10 * MINUTE),
-  /** Real time. A runner that answers no ping for one to two of these has vanished. Read at start only. */
-  heartbeatMs: amount(30 * SECOND),
+  /** Real time: how long a runner's poll is held. */
+  runnerPollHoldMs: amount(50 * SECOND),
+  /** Real time. A runner has vanished if its connection closes, or no poll follows within this of a full hold. */
+  runnerPollGapMs: amount(15 * SECOND),
   /** How long an idle runner that vanished is still sent a job (unknown). */
   vanishedIdleMs: amount(0),
   /** Real time, at the runner: how long a cancelled job may wind down. */

@@ -1,5 +1,5 @@
 // A job as a test or a workflow file gives it to the GitHub stand-in. Any text may hold `${{ }}`, for the runner.
-import type { Env, Result } from "../runner/protocol.ts";
+import type { Env, Simulation } from "../runner/protocol.ts";
 
 /** The value itself, or one whole `${{ }}` that gives it. */
 type OrExpression<T> = T | string;
@@ -28,6 +28,7 @@ export interface StepSpec {
   with?: OrExpression<Env>;
   env?: OrExpression<Env>;
   continueOnError?: OrExpression<boolean>;
+  /** The real runner drops the fraction, so less than 1 is no limit there. */
   timeoutMinutes?: OrExpression<number>;
   /** The next step starts at once, so that hook calls overlap. Awaited before the post steps. */
   background?: boolean;
@@ -52,7 +53,7 @@ export interface Work {
   /** What a runner can download: `owner/repo@ref` → path in that repository → text. */
   actions?: Record<string, Record<string, string>>;
   /** In place of steps: be busy for `ms`, then end with `result` (by default, succeed). */
-  simulate?: { ms: number; result?: Result };
+  simulate?: Simulation;
 }
 
 export interface JobSpec extends Work {

@@ -1,6 +1,6 @@
-import type { GitHubMessage } from "../runner/protocol.ts";
 import type { Clock } from "./clock.ts";
 import type { Job, Run } from "./job.ts";
+import type { RunnerSession } from "./runner-session.ts";
 import type { Settings } from "./settings.ts";
 
 export interface RunnerGroup {
@@ -80,6 +80,7 @@ export interface Runner {
   uses: number;
   version?: string;
   job?: Job;
+  session?: RunnerSession;
 }
 
 export interface State {
@@ -92,8 +93,8 @@ export interface State {
   /** The registrations that exist now. */
   runners: Map<number, Runner>;
   registrations: Runner[];
-  /** How to reach each connected runner, by its id. */
-  links: Map<number, (message: GitHubMessage) => void>;
+  /** The jobs that runners have taken, by `jobId`. */
+  acquired: Map<string, Job>;
 }
 
 export function createState(settings: Settings, clock: Clock): State {
@@ -106,7 +107,7 @@ export function createState(settings: Settings, clock: Clock): State {
     runs: new Map(),
     runners: new Map(),
     registrations: [],
-    links: new Map(),
+    acquired: new Map(),
   };
 }
 

@@ -1,9 +1,12 @@
-// Finds an action on the runner's disk and reads its manifest.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+// Finds an action on the runner's disk, or downloads it, and reads its manifest.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { parse } from "yaml";
-import type { Layout } from "./layout.ts";
-import type { Env, StepSpec, Work } from "./protocol.ts";
+import type { StepContext } from "./context.ts";
+import type { Env, Reference, StepMessage } from "./protocol.ts";
+import { toStepMessage } from "./step-message.ts";
+import { type Token, toCondition, toToken } from "./tokens.ts";
 
 export type Stage = "pre" | "main" | "post";
 
@@ -11,37 +14,38 @@ export interface Action {
   directory: string;
   /** `node20`, `node24`, `composite` or `docker`. */
   using: string;
-  defaults: Env;
+  defaults: Token;
   /** Scripts, or entry points of a container. */
   stages: Partial<Record<Stage, string>>;
   conditions: { pre: string; post: string };
   image: string;
-  args: string[] | undefined;
-  env: Env;
-  steps: StepSpec[];
+  args: Token;
+  env: Token;
+  steps: StepMessage[];
   /** A composite action's output expressions. */
-  outputs: Env;
+  outputs: Token;
 }
 
-export const isLocal = (uses: string) => uses.startsWith("./");
-export const isImage = (uses: string) => uses.startsWith("docker://");
+type ActionReference = Exclude<Reference, { type: "script" }>;
 
-function locate(paths: Layout, uses: string): string {
-  if (isLocal(uses)) return join(paths.workspace, uses);
-  const [, repository, folder = "", ref] = /^([^/@]+\/[^/@]+)(\/[^@]*)?@(.+)$/.exec(uses) ?? [];
-  if (!repository || !ref) throw new Error(`'${uses}' is not ./path, docker://image or owner/repo@ref.`);
-  return join(paths.actions, repository, ref, folder);
-}
-
-/** Stands for the download in "Set up job". */
-export function writeActions(paths: Layout, actions: Work["actions"] = {}): void {
-  for (const [uses, files] of Object.entries(actions)) {
-    for (const [name, text] of Object.entries(files)) {
-      const file = join(locate(paths, uses), name);
-      mkdirSync(dirname(file), { recursive: true });
-      writeFileSync(file, text, { mode: text.startsWith("#!") ? 0o777 : 0o666 });
-    }
+/** Downloads a repository at its first use. */
+async function locate({ job, log }: StepContext, reference: ActionReference & { type: "repository" }): Promise<string> {
+  if (reference.repositoryType === "self") return join(job.paths.workspace, reference.path);
+  const { name, ref, path = "" } = reference;
+  const directory = join(job.paths.actions, name, ref);
+  if (!existsSync(directory)) {
+    const archive = await job.server.downloadAction(name, ref);
+    log.say(`Download action repository '${name}@${ref}'`);
+    mkdirSync(directory, { recursive: true });
+    execFileSync("tar", ["-xzf", "-", "--strip-components=1", "-C", directory], { input: archive });
   }
+  return join(directory, path);
+}
+
+function toCompositeStep(step: any, index: number): StepMessage {
+  if (step.run !== undefined && !step.shell) throw new Error("A composite action's step has `run` and no `shell`.");
+  const spec = { ...step, workingDirectory: step["working-directory"], continueOnError: step["continue-on-error"] };
+  return toStepMessage(spec, index);
 }
 
 function pick(map: Record<string, any> | undefined, field: string): Env {
@@ -53,32 +57,29 @@ function fromManifest(directory: string, { inputs, outputs, runs = {} }: any): A
   return {
     directory,
     using: runs.using,
-    defaults: pick(inputs, "default"),
+    defaults: toToken(pick(inputs, "default")),
     stages: isDocker
       ? { pre: runs["pre-entrypoint"], main: runs.entrypoint, post: runs["post-entrypoint"] }
       : { pre: runs.pre, main: runs.main, post: runs.post },
-    conditions: { pre: runs["pre-if"] ?? "always()", post: runs["post-if"] ?? "always()" },
+    conditions: { pre: toCondition(runs["pre-if"] ?? "always()"), post: toCondition(runs["post-if"] ?? "always()") },
     image: runs.image ?? "",
-    args: runs.args,
-    env: runs.env ?? {},
-    steps: (runs.steps ?? []).map((step: any) => ({
-      ...step,
-      workingDirectory: step["working-directory"],
-      continueOnError: step["continue-on-error"] === "true",
-    })),
-    outputs: pick(outputs, "value"),
+    args: toToken(runs.args),
+    env: toToken(runs.env),
+    steps: (runs.steps ?? []).map(toCompositeStep),
+    outputs: toToken(pick(outputs, "value")),
   };
 }
 
 /** Reads the disk on each call: an earlier step may have written a local action. */
-export function loadAction(paths: Layout, uses: string): Action {
-  if (isImage(uses)) return fromManifest(paths.workspace, { runs: { using: "docker", image: uses } });
-  const directory = locate(paths, uses);
+export async function loadAction(step: StepContext, reference: ActionReference): Promise<Action> {
+  if (reference.type === "containerRegistry") {
+    return fromManifest(step.job.paths.workspace, { runs: { using: "docker", image: `docker://${reference.image}` } });
+  }
+  const directory = await locate(step, reference);
   const found = ["action.yml", "action.yaml", "Dockerfile"].find((name) => existsSync(join(directory, name)));
   if (found === "Dockerfile") return fromManifest(directory, { runs: { using: "docker", image: found } });
   // The failsafe schema reads every scalar as a string, which is what inputs and env values are.
   if (found)
     return fromManifest(directory, parse(readFileSync(join(directory, found), "utf8"), { schema: "failsafe" }));
-  if (isLocal(uses)) throw new Error(`Can't find 'action.yml', 'action.yaml' or 'Dockerfile' under '${directory}'.`);
-  throw new Error(`Unable to resolve action ${uses}: the job does not carry its files.`);
+  throw new Error(`Can't find 'action.yml', 'action.yaml' or 'Dockerfile' under '${directory}'.`);
 }

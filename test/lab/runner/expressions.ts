@@ -1,38 +1,81 @@
-// The little of GitHub's expression language that steps and action.yml files need: status checks and plain look-ups.
-import type { Result } from "./protocol.ts";
+// Evaluates template tokens, with GitHub's own library for the expressions in them.
+import { data, Evaluator, Lexer, Parser } from "@actions/expressions";
+import { TokenType } from "@actions/expressions/lexer";
+import { truthy } from "@actions/expressions/result";
+import type { Env, Result } from "./protocol.ts";
+import { TOKEN, type Token } from "./tokens.ts";
 
-const CONDITIONS = new Map<string, (status: Result) => boolean>([
-  ["success()", (status) => status === "succeeded"],
-  ["true", (status) => status === "succeeded"],
-  ["false", () => false],
-  ["failure()", (status) => status === "failed"],
-  ["cancelled()", (status) => status === "canceled"],
-  ["!cancelled()", (status) => status !== "canceled"],
-  ["always()", () => true],
-]);
+/** Plain values, by the name of their context. */
+export type Contexts = Record<string, unknown>;
 
-export const KNOWN_CONDITIONS = [...CONDITIONS.keys()];
-
-/** Undefined for a condition that the stand-in cannot evaluate. */
-export function parseCondition(text = "success()") {
-  return CONDITIONS.get(text.replace(/\s/g, "").replace(/^\$\{\{(.*)\}\}$/, "$1"));
+function statusFunctions(status: Result) {
+  const values = {
+    success: status === "succeeded",
+    failure: status === "failed",
+    cancelled: status === "canceled",
+    always: true,
+  };
+  return Object.entries(values).map(([name, value]) => ({
+    name,
+    minArgs: 0,
+    maxArgs: 0,
+    call: () => new data.BooleanData(value),
+  }));
 }
 
-export function holds(condition: string | undefined, status: Result): boolean {
-  const test = parseCondition(condition);
-  if (!test) throw new Error(`The runner stand-in cannot evaluate "if: ${condition}".`);
-  return test(status);
-}
-
-/** Fills in look-ups such as `${{ inputs.name }}` or `${{ job.services.db.ports[5432] }}`. Other text stays as it is. */
-export function interpolate(text: string, contexts: Record<string, unknown>): string {
-  return text.replace(
-    /\$\{\{\s*(\w+)((?:\.[\w-]+|\['[^']*'\]|\[\d+\])+)\s*\}\}/g,
-    (whole, root: string, path: string) => {
-      if (!Object.hasOwn(contexts, root)) return whole;
-      let value: any = contexts[root];
-      for (const [, ...keys] of path.matchAll(/\.([\w-]+)|\['([^']*)'\]|\[(\d+)\]/g)) value = value?.[keys.join("")];
-      return String(value ?? "");
-    },
+/** The library reads only the first `''` of a string as a quote, where the real runner reads each. */
+function lex(expression: string) {
+  const { tokens } = new Lexer(expression).lex();
+  return tokens.map((token) =>
+    token.type === TokenType.STRING ? { ...token, value: token.lexeme.slice(1, -1).replaceAll("''", "'") } : token,
   );
 }
+
+function run(expression: string, contexts: Contexts, functions: ReturnType<typeof statusFunctions> = []) {
+  try {
+    const tree = new Parser(lex(expression), Object.keys(contexts), functions).parse();
+    const values = JSON.parse(JSON.stringify(contexts), data.reviver);
+    return new Evaluator(tree, values, new Map(functions.map((each) => [each.name, each]))).evaluate();
+  } catch (cause) {
+    throw new Error(`The template is not valid. ${(cause as Error).message} in '${expression}'`, { cause });
+  }
+}
+
+export const holds = (condition: string, status: Result, contexts: Contexts): boolean =>
+  truthy(run(condition, contexts, statusFunctions(status)));
+
+/** The plain value of a token; null if there is none. */
+export function evaluate(token: Token | undefined, contexts: Contexts): any {
+  switch (token?.type) {
+    case TOKEN.text:
+      return token.lit;
+    case TOKEN.boolean:
+      return token.bool;
+    case TOKEN.number:
+      return token.num;
+    case TOKEN.list:
+      return token.seq.map((item) => evaluate(item, contexts));
+    case TOKEN.map:
+      return Object.fromEntries(
+        token.map.map(({ key, value }) => [evaluate(key, contexts), evaluate(value, contexts)]),
+      );
+    case TOKEN.expression:
+      return JSON.parse(JSON.stringify(run(token.expr, contexts), data.replacer));
+    default:
+      return null;
+  }
+}
+
+export function toText(value: unknown): string {
+  if (value === null || value === undefined) return "";
+  if (typeof value !== "object") return String(value as string | number | boolean);
+  throw new Error(`The template is not valid. A ${Array.isArray(value) ? "sequence" : "mapping"} was not expected`);
+}
+
+export function toEnv(value: unknown): Env {
+  if (value && typeof value !== "object")
+    throw new Error(`The template is not valid. Unexpected value '${toText(value)}'`);
+  return Object.fromEntries(Object.entries(value ?? {}).map(([name, item]) => [name, toText(item)]));
+}
+
+export const evaluateEnv = (token: Token | undefined, contexts: Contexts): Env => toEnv(evaluate(token, contexts));

@@ -1,6 +1,18 @@
 // The `args` of the container hook's commands, field for field as the real runner sends them.
 import { inJobContainer, inStepContainer, type Layout, mapValues } from "./layout.ts";
-import type { ContainerSpec, Env } from "./protocol.ts";
+import type { Env } from "./protocol.ts";
+
+/** A job's container or service, with its expressions evaluated. */
+export interface Container {
+  image: string;
+  env?: Env;
+  ports?: string[];
+  volumes?: string[];
+  options?: string;
+  credentials?: { username: string; password: string };
+  entrypoint?: string;
+  command?: string;
+}
 
 const DOCKER_SOCKET = "/var/run/docker.sock";
 
@@ -33,7 +45,7 @@ function registryHost(image: string): string {
   return rest.length > 1 || (rest.length === 1 && /[:.]/.test(first)) ? first : "";
 }
 
-function container(spec: ContainerSpec, runnerEnv: NodeJS.ProcessEnv) {
+function container(spec: Container, runnerEnv: NodeJS.ProcessEnv) {
   const image = spec.image.replace(/^docker:\/\//i, "");
   return {
     image: image as string | null,
@@ -53,8 +65,8 @@ function container(spec: ContainerSpec, runnerEnv: NodeJS.ProcessEnv) {
 /** Services are sent without their names. */
 export function prepareJobArgs(
   paths: Layout,
-  job: ContainerSpec | undefined,
-  services: ContainerSpec[],
+  job: Container | undefined,
+  services: Container[],
   runnerEnv: NodeJS.ProcessEnv,
 ) {
   const translate = inJobContainer(paths);

@@ -1,8 +1,9 @@
-// Calls a container hook as the real runner does. It needs no GitHub, so a benchmark can use it by itself.
+// Calls a container hook as the real runner does.
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { extname, join } from "node:path";
 import {
+  type Container,
   type ContainerStep,
   containerStepArgs,
   prepareJobArgs,
@@ -11,19 +12,19 @@ import {
 } from "./hook-requests.ts";
 import { type Layout, nodeBinary } from "./layout.ts";
 import { type OutputReader, runProcess, splitCommandLine, which } from "./process.ts";
-import type { ContainerSpec, HookCall, ServiceContexts } from "./protocol.ts";
+import type { Env } from "./protocol.ts";
 
 export interface CallOptions {
-  /** The hook's whole environment. By default, this process's. */
-  env?: NodeJS.ProcessEnv;
-  /** By default the output goes to this process's stderr. */
-  read?: OutputReader;
-  signal?: AbortSignal;
-  /** Told of the call even if it fails. */
-  onCall?: (call: HookCall) => void;
+  /** The hook's whole environment. */
+  env: NodeJS.ProcessEnv;
+  read: OutputReader;
+  signal: AbortSignal;
+  /** Told of a hook that exits by itself, with a code other than 0. */
+  onFailure(exitCode: number): void;
 }
 
-export class HookError extends Error {
+/** Every failure of a hook call, a cancellation or a time-out too. The step's log shows only this message. */
+class HookError extends Error {
   constructor(cause: unknown) {
     const blame = "Executing the custom container implementation failed.";
     super(`${blame} Please contact your self hosted runner administrator.`, { cause });
@@ -36,14 +37,15 @@ export function hookLaunch(paths: Layout, script: string, path: string | undefin
   const args = splitCommandLine(script);
   const extension = extname(script);
   if (extension === ".js") return { file: nodeBinary(paths, "node20"), args };
-  if (extension === ".sh") return { file: which("bash", path) ?? "sh", args: ["-e", ...args] };
+  if (extension === ".sh") {
+    const bash = which("bash", path);
+    return bash
+      ? { file: bash, args: ["--noprofile", "--norc", "-e", "-o", "pipefail", ...args] }
+      : { file: "sh", args: ["-e", ...args] };
+  }
   if (extension === ".ps1") return { file: "pwsh", args: ["-command", `. '${script}'`] };
   throw new Error(`'${script}' must end in .js, .sh or .ps1.`);
 }
-
-const copyToStderr: OutputReader = async (stream) => {
-  for await (const chunk of stream) process.stderr.write(chunk);
-};
 
 const isObject = (value: unknown) => typeof value === "object" && value !== null && !Array.isArray(value);
 
@@ -61,7 +63,7 @@ export class ContainerHook {
   state: object | null = null;
   isAlpine = false;
   container: { id?: string; network?: string } = {};
-  services: ServiceContexts = {};
+  services: Record<string, { id: string | null; network: string | null; ports: Env }> = {};
 
   constructor(script: string, paths: Layout) {
     this.script = script;
@@ -69,55 +71,56 @@ export class ContainerHook {
   }
 
   async prepareJob(
-    job: ContainerSpec | undefined,
-    services: Record<string, ContainerSpec> = {},
-    options: CallOptions = {},
-  ): Promise<HookCall> {
+    job: Container | undefined,
+    services: Record<string, Container>,
+    options: CallOptions,
+  ): Promise<void> {
     const { workspace, actions, tools, home, workflow } = this.#paths;
     const needed = [workspace, actions, tools, ...(job ? [home, workflow] : [])];
     for (const directory of needed) mkdirSync(directory, { recursive: true });
     const args = prepareJobArgs(this.#paths, job, Object.values(services), process.env);
-    const { call, response } = await this.#call("prepare_job", args, options, (response) => {
+    const response = await this.#call("prepare_job", args, options, (response) => {
       if (!response) throw new Error("The hook wrote no response to prepare_job.");
       if (job && typeof response.isAlpine !== "boolean") throw new Error("The hook's response lacks 'isAlpine'.");
     });
     this.isAlpine = job !== undefined && response.isAlpine;
     if (response.context) this.#readContext(response.context, job !== undefined, Object.keys(services));
-    return call;
   }
 
-  async runScriptStep(step: ScriptStep, options: CallOptions = {}): Promise<HookCall> {
-    return (await this.#call("run_script_step", scriptStepArgs(this.#paths, step), options)).call;
+  async runScriptStep(step: ScriptStep, options: CallOptions): Promise<void> {
+    await this.#call("run_script_step", scriptStepArgs(this.#paths, step), options);
   }
 
-  async runContainerStep(step: ContainerStep, options: CallOptions = {}): Promise<HookCall> {
+  async runContainerStep(step: ContainerStep, options: CallOptions): Promise<void> {
     mkdirSync(this.#paths.home, { recursive: true });
-    return (await this.#call("run_container_step", containerStepArgs(this.#paths, step, process.env), options)).call;
+    await this.#call("run_container_step", containerStepArgs(this.#paths, step, process.env), options);
   }
 
-  async cleanupJob(options: CallOptions = {}): Promise<HookCall> {
-    return (await this.#call("cleanup_job", {}, options)).call;
+  async cleanupJob(options: CallOptions): Promise<void> {
+    await this.#call("cleanup_job", {}, options);
   }
 
   async #call(command: string, args: object, options: CallOptions, check?: (response: any) => void) {
-    const { env = process.env, read = copyToStderr, signal, onCall } = options;
+    const { env, read, signal } = options;
     try {
       const launch = hookLaunch(this.#paths, this.script, env.PATH);
       const responseFile = join(this.#paths.hookResponses, `${randomUUID()}.json`);
       mkdirSync(this.#paths.hookResponses, { recursive: true });
       writeFileSync(responseFile, "");
       const stdin = `${JSON.stringify({ command, responseFile, args, state: this.state })}\n`;
-      const exit = await runProcess({ ...launch, cwd: this.#paths.workspace, env, stdin, read, signal });
-      const call: HookCall = { command, ...exit };
-      onCall?.(call);
-      if (signal?.aborted) throw new Error("The operation was canceled.");
-      if (exit.exitCode !== 0) throw new Error(`Process completed with exit code ${exit.exitCode ?? exit.signal}.`);
+      const exitCode = await runProcess({ ...launch, cwd: this.#paths.workspace, env, stdin, read, signal });
+      if (exitCode !== 0) {
+        options.onFailure(exitCode);
+        throw new Error(
+          `The hook script at '${this.script}' running command '${command}' did not execute successfully`,
+        );
+      }
 
       const response = existsSync(responseFile) ? parseResponse(readFileSync(responseFile, "utf8")) : null;
       rmSync(responseFile, { force: true });
       check?.(response);
       this.state = response?.state ?? this.state;
-      return { call, response };
+      return response;
     } catch (cause) {
       throw new HookError(cause);
     }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { StepContext } from "./context.ts";
 import { createCommandFiles, readCommandFiles } from "./file-commands.ts";
 import type { CallOptions, ContainerHook } from "./hook.ts";
-import { outputReader } from "./output.ts";
+import { type OutputTarget, outputReader } from "./output.ts";
 import { type Launch, type OutputReader, runProcess } from "./process.ts";
 import type { Env } from "./protocol.ts";
 
@@ -24,28 +24,28 @@ export interface Invocation {
 export const NO_HOOK =
   "The runner stand-in runs containers only through ACTIONS_RUNNER_CONTAINER_HOOKS; it does not drive Docker.";
 
+const failureText = (exitCode: number) => `Process completed with exit code ${exitCode}.`;
+
 function invocation(step: StepContext, variables: Env, read: OutputReader): Invocation {
-  const { job, signal } = step;
+  const { job, log, signal } = step;
   return {
     variables,
     async direct({ file, args, cwd = job.paths.workspace, env }) {
-      const exit = await runProcess({ file, args, cwd, env: job.processEnv({ ...env, ...variables }), read, signal });
-      step.exitCode = exit.exitCode;
-      if (signal.aborted) throw new Error("The operation was canceled.");
-      if (exit.exitCode !== 0) throw new Error(`Process completed with exit code ${exit.exitCode ?? exit.signal}.`);
+      const exitCode = await runProcess({
+        file,
+        args,
+        cwd,
+        env: job.processEnv({ ...env, ...variables }),
+        read,
+        signal,
+      });
+      if (exitCode !== 0) throw new Error(failureText(exitCode));
     },
     async throughHook(call) {
       if (!job.hook) throw new Error(NO_HOOK);
-      await step.say(`##[group]Run '${job.hook.script}'\n##[endgroup]`);
-      await call(job.hook, {
-        env: job.processEnv(variables),
-        read,
-        signal,
-        onCall(made) {
-          step.hookCalls.push(made);
-          step.exitCode = made.exitCode;
-        },
-      });
+      log.say(`##[group]Run '${job.hook.script}'\n##[endgroup]`);
+      const onFailure = (exitCode: number) => log.annotate("error", failureText(exitCode));
+      await call(job.hook, { env: job.processEnv(variables), read, signal, onFailure });
     },
   };
 }
@@ -55,17 +55,16 @@ export async function invoke(step: StepContext, yielded: Yield, run: (invocation
   const { job } = step;
   const files = createCommandFiles(job.paths.fileCommands);
   mkdirSync(job.paths.workflow, { recursive: true });
-  writeFileSync(
-    join(job.paths.workflow, "event.json"),
-    JSON.stringify({ repository: { full_name: job.job.repository } }),
-  );
+  writeFileSync(join(job.paths.workflow, "event.json"), JSON.stringify(job.github.event));
 
   let refusal: string | undefined;
-  const target = step.target({
+  const target: OutputTarget = {
+    log: step.log,
+    masker: job.diagnostics.masker,
     setOutput: (name, value) => void (yielded.outputs[name] = value),
     saveState: (name, value) => void (yielded.state[name] = value),
     fail: (message) => void (refusal = message),
-  });
+  };
   try {
     await run(invocation(step, { ...job.variables(), ...files }, outputReader(target)));
   } finally {

@@ -1,24 +1,26 @@
-// Runner.Listener: connects with a JIT config, does one job and exits. Bundled by install.ts; runs under Node 20.
+// Runner.Listener: connects with a JIT config, has a worker do one job, and exits. Bundled by install.ts for Node 20.
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { decodeJit } from "./jit.ts";
-import { connect, type Link, type LinkEnding, LinkError } from "./link.ts";
-import { type JobMessage, type Result, RUNNER_VERSION } from "./protocol.ts";
-import { isTrue, Worker } from "./worker.ts";
+import { Diagnostics, isTrue, timeStamp } from "./diagnostics.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { decodeJit, type Identity } from "./jit.ts";
+import { connect, isRefusal, type Link } from "./link.ts";
+import { type JobMessage, RUNNER_VERSION } from "./protocol.ts";
+import { Terminal } from "./terminal.ts";
+import { WORKER_EXIT } from "./worker-channel.ts";
 
 const EXIT = { done: 0, fatal: 1, retry: 2, conflict: 5, deprecated: 7 };
-const RESULTS = {
-  succeeded: { word: "Succeeded", exitCode: 100 },
-  failed: { word: "Failed", exitCode: 102 },
-  canceled: { word: "Canceled", exitCode: 103 },
-};
 const SIGTERM_LIMIT_MS = 30_000;
+const CONFLICT_TRIES = 8;
 
 const root = resolve(dirname(process.argv[1]!), "..");
+loadDotEnv();
+const version = process.env.LAB_RUNNER_VERSION || RUNNER_VERSION;
+const retryMs = Number(process.env.LAB_RUNNER_RETRY_SECONDS ?? 30) * 1000;
 const shutdown = new AbortController();
-
-const announce = (text: string) => console.log(`${new Date().toISOString().slice(0, 19).replace("T", " ")}Z: ${text}`);
+const diagnostics = new Diagnostics(root, "Runner");
+const terminal = new Terminal(diagnostics);
 
 function loadDotEnv(): void {
   const file = join(root, ".env");
@@ -36,114 +38,132 @@ function takeJitConfig(): string {
   return config ?? "";
 }
 
-/** Retries for as long as GitHub cannot be reached. Gives undefined after a shutdown. */
-async function connectPatiently(config: string, version: string): Promise<Link | undefined> {
-  while (!shutdown.signal.aborted) {
+/** The message goes to stderr, and then its stack trace to the diagnostics. */
+function fail(error: unknown, exitCode: number): number {
+  terminal.writeError(`An error occurred: ${(error as Error).message}`);
+  diagnostics.error("Listener", error);
+  return exitCode;
+}
+
+/** Retries for as long as GitHub cannot be reached. Gives an exit code if there is to be no session. */
+async function connectPatiently(config: string): Promise<Link | number> {
+  let conflicts = 0;
+  for (let tries = 1; !shutdown.signal.aborted; tries++) {
+    console.log("\n√ Connected to GitHub\n");
     try {
-      return await connect(config, { version });
+      return await connect(config, { version, retryMs });
     } catch (error) {
-      if (!(error instanceof LinkError) || error.reason !== "lost") throw error;
-      announce(`Runner connect error: ${error.message}. Retrying until reconnected.`);
-      const seconds = Number(process.env.LAB_RUNNER_RETRY_SECONDS ?? 30);
-      await sleep(seconds * 1000, undefined, { signal: shutdown.signal }).catch(() => {});
+      diagnostics.error("BrokerMessageListener", "Catch exception during create session.");
+      diagnostics.error("BrokerMessageListener", error);
+      if (isRefusal(error, "invalid_client")) {
+        terminal.writeError(
+          "Failed to create a session. The runner registration has been deleted from the server, please re-configure.",
+        );
+        return EXIT.fatal;
+      }
+      if (isRefusal(error, "conflict")) {
+        terminal.writeError("A session for this runner already exists.");
+        if (++conflicts === CONFLICT_TRIES) return EXIT.conflict;
+      }
+      if (tries === 1) {
+        terminal.writeError(
+          `${timeStamp()}: Runner connect error: ${(error as Error).message}. Retrying until reconnected.`,
+        );
+      }
+      await sleep(retryMs, undefined, { signal: shutdown.signal }).catch(() => {});
     }
   }
-  return undefined;
+  return EXIT.done;
 }
 
-async function work(job: JobMessage, link: Link): Promise<Result> {
-  const worker = new Worker(job, link, root);
-  if (shutdown.signal.aborted) worker.shutDown();
-  shutdown.signal.addEventListener("abort", () => worker.shutDown());
-  if (!job.simulate) return worker.run();
-  const signal = AbortSignal.any([shutdown.signal, link.cancelled]);
-  const result = job.simulate.result ?? "succeeded";
-  return sleep(job.simulate.ms, result, { signal }).catch(() => (shutdown.signal.aborted ? "failed" : "canceled"));
-}
-
-function exitCodeFor(reason: LinkEnding["reason"], version: string): number {
-  switch (reason) {
-    case "invalid_client":
-      console.error("Failed to create a session. The runner registration has been deleted from the server.");
-      return EXIT.fatal;
-    case "conflict":
-      console.error("A session for this runner already exists.");
-      return EXIT.conflict;
-    case "deprecated":
-      console.error(`Runner version v${version} is deprecated and cannot receive messages.`);
-      return isTrue(process.env.ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE) ? EXIT.deprecated : EXIT.fatal;
-    case "lost":
-      console.error("The connection to GitHub was lost.");
-      return EXIT.retry;
-    case "removed":
-      console.error("The runner no longer exists on the server. Cleaning up local configuration.");
-      return EXIT.done;
-    default:
-      return EXIT.done;
+/** Says why GitHub ended the runner's wait for messages. */
+function exitCodeFor(error: unknown): number {
+  if (isRefusal(error, "AcknowledgeJobNotFound")) return EXIT.done;
+  if (isRefusal(error, "RunnerNotFound")) {
+    terminal.writeError("The runner no longer exists on the server. Cleaning up local configuration.");
+    return EXIT.done;
   }
+  if (!isRefusal(error, "RunnerVersionTooOld")) return fail(error, EXIT.retry);
+  return fail(
+    error,
+    isTrue(process.env.ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE) ? EXIT.deprecated : EXIT.fatal,
+  );
+}
+
+/** The real runner drops its poll whenever it turns busy or idle, and logs that as an error even in a good job. */
+function logDroppedPoll(): void {
+  diagnostics.error("BrokerServer", "Catch exception during request");
+  diagnostics.error("BrokerServer", new Error("The operation was canceled."));
+}
+
+async function work(job: JobMessage, link: Link, { name: runnerName, workFolder }: Identity): Promise<number> {
+  logDroppedPoll();
+  terminal.announce(`Running job: ${job.jobDisplayName}`);
+  const dispatcher = new Dispatcher({ job, root, runnerName, workFolder }, diagnostics);
+  if (shutdown.signal.aborted) dispatcher.stop("shutdown");
+  shutdown.signal.addEventListener("abort", () => dispatcher.stop("shutdown"));
+  let exitCode: number | undefined;
+  link
+    .watch((timeoutMs) => dispatcher.stop("cancel", timeoutMs))
+    .catch((error) => {
+      exitCode = exitCodeFor(error);
+      dispatcher.stop("cancel");
+    });
+  const result = await dispatcher.finish(link, terminal);
+  logDroppedPoll();
+  return (
+    exitCode ?? (isTrue(process.env.ACTIONS_RUNNER_RETURN_JOB_RESULT_FOR_HOSTED) ? WORKER_EXIT[result] : EXIT.done)
+  );
 }
 
 async function main(): Promise<number> {
-  loadDotEnv();
-  const version = process.env.LAB_RUNNER_VERSION || RUNNER_VERSION;
   if (process.argv.includes("--version")) {
     console.log(version);
     return EXIT.done;
   }
   const config = takeJitConfig();
-  let files: Record<string, string>;
+  if (!config) return fail(new Error("Not configured. Run config.(sh/cmd) to configure the runner."), EXIT.fatal);
+  let jit: ReturnType<typeof decodeJit>;
   try {
-    ({ files } = decodeJit(config));
-    for (const [name, content] of Object.entries(files)) writeFileSync(join(root, name), content);
+    jit = decodeJit(config);
+    for (const [name, content] of Object.entries(jit.files)) writeFileSync(join(root, name), content);
   } catch (error) {
-    console.error(config ? `The JIT config cannot be used: ${(error as Error).message}` : "Not configured.");
+    diagnostics.error("Runner", error);
+    terminal.writeError((error as Error).message);
     return EXIT.fatal;
   }
 
-  let link: Link | undefined;
+  const link = await connectPatiently(config);
+  if (typeof link === "number") return link;
+  terminal.write(`Current runner version: '${version}'`);
+  terminal.announce("Listening for Jobs");
+  let exitCode = EXIT.done;
+  /** The registration has had its job, or is gone. */
+  let isSpent: boolean;
   try {
-    link = await connectPatiently(config, version);
+    const job = await link.waitForJob(shutdown.signal);
+    isSpent = job !== undefined;
+    if (job) exitCode = await work(job, link, jit.identity);
   } catch (error) {
-    if (error instanceof LinkError) return exitCodeFor(error.reason, version);
-    throw error;
+    exitCode = exitCodeFor(error);
+    isSpent = exitCode === EXIT.done;
   }
-  if (!link) return EXIT.done;
-  console.log(`\n√ Connected to GitHub\n\nCurrent runner version: '${version}'`);
-  announce("Listening for Jobs");
-  void link.ended.then((ending) => ending.reason === "crash" && process.exit(ending.exitCode));
-
-  const leave = () => void link.disconnect();
-  if (shutdown.signal.aborted) leave();
-  shutdown.signal.addEventListener("abort", leave);
-  const job = await link.waitForJob();
-  shutdown.signal.removeEventListener("abort", leave);
-
-  let result: Result | undefined;
-  if (job) {
-    announce(`Running job: ${job.name}`);
-    result = await work(job, link);
-    await link.complete(result);
-    announce(`Job ${job.name} completed with result: ${RESULTS[result].word}`);
+  await link.close();
+  if (isSpent) {
+    for (const name of Object.keys(jit.files)) rmSync(join(root, name), { force: true });
+    console.log("√ Removed .credentials\n√ Removed .runner");
   }
-  const { reason } = await link.ended;
-  if (job || reason === "removed" || reason === "dismissed") {
-    for (const name of Object.keys(files)) rmSync(join(root, name), { force: true });
-  }
-  if (result && isTrue(process.env.ACTIONS_RUNNER_RETURN_JOB_RESULT_FOR_HOSTED)) return RESULTS[result].exitCode;
-  return job && reason === "lost" ? EXIT.done : exitCodeFor(reason, version);
+  return exitCode;
 }
 
+process.title = "Runner.Listener";
 process.on("SIGINT", () => shutdown.abort());
 process.on("SIGTERM", () => {
   shutdown.abort();
   setTimeout(() => process.exit(EXIT.done), SIGTERM_LIMIT_MS);
 });
-shutdown.signal.addEventListener("abort", () => console.log("Exiting..."));
+shutdown.signal.addEventListener("abort", () => terminal.write("Exiting..."));
 
-main().then(
-  (exitCode) => process.exit(exitCode),
-  (error) => {
-    console.error(error);
-    process.exit(EXIT.retry);
-  },
-);
+void main()
+  .catch((error) => fail(error, EXIT.retry))
+  .then((exitCode) => process.stdout.write("", () => process.exit(exitCode)));

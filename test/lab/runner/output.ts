@@ -1,36 +1,30 @@
-// Turns a process's output into log text: finds workflow commands and masks values, in flat memory.
+// Turns a process's output into lines of the step's log, and obeys the workflow commands among them.
+import { StringDecoder } from "node:string_decoder";
+import type { Masker } from "./masker.ts";
 import type { OutputReader } from "./process.ts";
+import type { StepLog } from "./step-log.ts";
 
-/** A longer line is passed on in pieces, and cannot be a command. */
-const MAX_LINE_BYTES = 1024 * 1024;
-const NEWLINE = 10;
-const ANNOTATIONS = ["error", "warning", "notice", "group", "endgroup"];
+/** A carriage return ends a line too. One at the end of a chunk waits, since a line feed may follow. */
+const LINE_END = /\r\n|\n|\r(?!$)/;
+const IGNORED = ["debug", "echo", "add-matcher", "remove-matcher"];
 
 export interface OutputTarget {
-  /** Shared by all steps of a job. */
-  masks: Set<string>;
-  output(bytes: Buffer): Promise<void>;
-  note(text: string): Promise<void>;
+  log: StepLog;
+  masker: Masker;
   setOutput(name: string, value: string): void;
   saveState(name: string, value: string): void;
   fail(message: string): void;
 }
 
-export function mask(text: string, masks: Iterable<string>): string {
-  let masked = text;
-  for (const secret of masks) masked = masked.replaceAll(secret, "***");
-  return masked;
-}
-
 const unescape = (text: string) => text.replace(/%(0D|0A|25|3A|2C)/g, (code) => decodeURIComponent(code));
 
-/** Output with no commands and no masked values passes byte for byte. */
 export function outputReader(target: OutputTarget): OutputReader {
+  const { log } = target;
   let resumeToken: string | undefined;
 
   /** False if the line is ordinary output. */
-  async function obey(line: string): Promise<boolean> {
-    const [, name, properties = "", data = ""] = /^\s*::([^\s:]+)(?: (.*?))?::(.*?)\r?\n?$/s.exec(line) ?? [];
+  function obey(line: string): boolean {
+    const [, name, properties = "", data = ""] = /^\s*::([^\s:]+)(?: (.*?))?::(.*)$/s.exec(line) ?? [];
     if (name === undefined) return false;
     if (resumeToken !== undefined) {
       if (name !== resumeToken) return false;
@@ -39,56 +33,37 @@ export function outputReader(target: OutputTarget): OutputReader {
     }
     const value = unescape(data);
     const key = unescape(/(?:^|,)\s*name=([^,]*)/.exec(properties)?.[1] ?? "");
-    if (ANNOTATIONS.includes(name)) await target.note(`##[${name}]${value}\n`);
+    if (name === "error" || name === "warning" || name === "notice") log.annotate(name, value);
+    else if (name === "group" || name === "endgroup") log.say(`##[${name}]${value}`);
     else if (name === "set-output") target.setOutput(key, value);
     else if (name === "save-state") target.saveState(key, value);
     else if (name === "stop-commands") resumeToken = value;
     else if (name === "set-env" || name === "add-path") target.fail(`The \`${name}\` command is disabled.`);
-    else if (name === "add-mask") {
-      for (const part of value.split(/\r?\n/)) if (part.trim()) target.masks.add(part.trim());
-    } else return ["debug", "echo", "add-matcher", "remove-matcher"].includes(name);
+    else if (name === "add-mask") target.masker.add(value);
+    else return IGNORED.includes(name);
     return true;
   }
 
-  async function emit(bytes: Buffer): Promise<void> {
-    if (bytes.length === 0) return;
-    const secrets = [...target.masks].filter((secret) => bytes.includes(secret));
-    await target.output(secrets.length > 0 ? Buffer.from(mask(bytes.toString(), secrets)) : bytes);
-  }
-
-  /** Looks only at the lines that hold "::". */
-  async function scan(lines: Buffer, startsMidLine: boolean): Promise<void> {
-    let sent = 0;
-    for (let at = lines.indexOf("::"); at >= 0; ) {
-      const start = lines.lastIndexOf(NEWLINE, at) + 1;
-      const end = lines.indexOf(NEWLINE, at) + 1 || lines.length;
-      if (!(startsMidLine && start === 0) && lines.toString("utf8", start, at).trim() === "") {
-        await emit(lines.subarray(sent, start));
-        sent = (await obey(lines.toString("utf8", start, end))) ? end : start;
-      }
-      at = lines.indexOf("::", end);
+  function scan(lines: string[]): void {
+    let written = 0;
+    for (const [index, line] of lines.entries()) {
+      if (!line.includes("::")) continue;
+      log.write(lines.slice(written, index));
+      written = obey(line) ? index + 1 : index;
     }
-    await emit(lines.subarray(sent));
+    log.write(lines.slice(written));
   }
 
   return async (stream) => {
-    let partial: Buffer = Buffer.alloc(0);
-    let midLine = false;
+    const decoder = new StringDecoder();
+    let partial = "";
     for await (const chunk of stream) {
-      const bytes = partial.length > 0 ? Buffer.concat([partial, chunk]) : chunk;
-      const whole = bytes.lastIndexOf(NEWLINE) + 1;
-      partial = bytes.subarray(whole);
-      if (whole > 0) {
-        await scan(bytes.subarray(0, whole), midLine);
-        midLine = false;
-      }
-      if (midLine || partial.length > MAX_LINE_BYTES) {
-        await emit(partial);
-        partial = Buffer.alloc(0);
-        midLine = true;
-      }
+      const lines = (partial + decoder.write(chunk)).split(LINE_END);
+      partial = lines.pop()!;
+      scan(lines);
+      await log.drained;
     }
-    await scan(partial, midLine);
-    if (partial.length > 0 || midLine) await target.note("\n");
+    const last = partial + decoder.end();
+    if (last) scan([last.replace(/\r$/, "")]);
   };
 }

@@ -2,7 +2,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { Socket } from "node:net";
-import { tmpdir } from "node:os";
+import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 
@@ -28,11 +28,15 @@ export interface Launch {
   signal?: AbortSignal;
 }
 
-export interface Exit {
-  exitCode: number | null;
-  signal: string | null;
-  ms: number;
+export class Cancellation extends Error {
+  constructor() {
+    super("The operation was canceled.");
+  }
 }
+
+/** As .NET and shells give it: 128 and the signal's number for a process that was killed. */
+export const exitCodeOf = (code: number | null, signal: NodeJS.Signals | null): number =>
+  code ?? 128 + constants.signals[signal!];
 
 const sparePipes: { read: number; write: number }[] = [];
 
@@ -63,14 +67,13 @@ async function* chunks(stream: Readable): AsyncIterable<Buffer> {
   }
 }
 
-/** Rejects if the process cannot be started. */
-export async function runProcess({ file, args, cwd, env, stdin, read, signal }: Launch): Promise<Exit> {
+/** Gives the exit code. Rejects if the process cannot be started, and with a `Cancellation` if it was signalled. */
+export async function runProcess({ file, args, cwd, env, stdin, read, signal }: Launch): Promise<number> {
   const pipes = [takePipe(), takePipe()];
   const ours = pipes.map((pipe) => pipe && new Socket({ fd: pipe.read, readable: true, writable: false }));
   const timers: NodeJS.Timeout[] = [];
   let stop = () => {};
   try {
-    const began = performance.now();
     const stdio = pipes.map((pipe) => pipe?.write ?? ("pipe" as const));
     let child: ReturnType<typeof spawn>;
     try {
@@ -78,8 +81,8 @@ export async function runProcess({ file, args, cwd, env, stdin, read, signal }: 
     } finally {
       for (const pipe of pipes) if (pipe) fs.closeSync(pipe.write);
     }
-    const exited = new Promise<Omit<Exit, "ms">>((resolve, reject) => {
-      child.on("exit", (exitCode, signal) => resolve({ exitCode, signal }));
+    const exited = new Promise<number>((resolve, reject) => {
+      child.on("exit", (code, signal) => resolve(exitCodeOf(code, signal)));
       child.on("error", (cause) => reject(new Error(`Could not start '${file}' in '${cwd}': ${cause.message}`)));
     });
     // A process may exit without reading its input.
@@ -96,10 +99,11 @@ export async function runProcess({ file, args, cwd, env, stdin, read, signal }: 
 
     const streams = [ours[0] ?? child.stdout!, ours[1] ?? child.stderr!];
     const reading = Promise.all(streams.map((stream) => read(chunks(stream))));
-    const exit = await exited;
+    const exitCode = await exited;
     for (const stream of streams) timers.push(setTimeout(() => stream.destroy(), LINGER_MS));
     await reading;
-    return { ...exit, ms: performance.now() - began };
+    if (signal?.aborted) throw new Cancellation();
+    return exitCode;
   } finally {
     signal?.removeEventListener("abort", stop);
     for (const timer of timers) clearTimeout(timer);

@@ -6,10 +6,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openScaleSet } from "../github/client.ts";
-import { type Job, startGitHub } from "../github/index.ts";
+import { type Job, startGitHub, type Work } from "../github/index.ts";
 import { installRunner } from "./install.ts";
 import { splitCommandLine } from "./process.ts";
-import type { Env, Work } from "./protocol.ts";
+import type { Env } from "./protocol.ts";
 
 vi.setConfig({ testTimeout: 30_000 });
 const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 20_000 });
@@ -75,19 +75,33 @@ async function arrange(work?: Work) {
       .trim()
       .split("\n")
       .map((line) => JSON.parse(line));
-  return { root, github, job, launch, jobHooks, hooks, requests };
+  function diagnostics(host: string) {
+    const file = fs.readdirSync(join(root, "_diag")).find((name) => name.startsWith(`${host}_`));
+    return fs.readFileSync(join(root, "_diag", file!), "utf8");
+  }
+  return { diagnostics, root, github, job, launch, jobHooks, hooks, requests };
 }
+
+const HOOK_FAILURE = {
+  level: "failure",
+  message: expect.stringContaining("contact your self hosted runner administrator"),
+};
 
 const results = (job: Job) => job.steps.map(({ name, result }) => `${name}: ${result}`);
 
 test("steps run in order under their conditions, and the runner exits 0 whatever the result", async () => {
   const { job, launch, jobHooks, root } = await arrange({
     env: { SHARED: "job" },
+    outputs: { all: "${{ steps.write.outputs.x }} ${{ steps.commands.outputs.y }} ${{ steps.slow.outcome }}" },
     steps: [
-      { name: "write", run: "printf 'TEXT<<E\\na\\nb\\nE\\n' >> $GITHUB_ENV; echo x=1 >> $GITHUB_OUTPUT" },
+      { id: "write", name: "write", run: "printf 'TEXT<<E\\na\\nb\\nE\\n' >> $GITHUB_ENV; echo x=1 >> $GITHUB_OUTPUT" },
       { name: "read", run: 'echo "$SHARED $FROM_HOOK $TEXT [$ACTIONS_RUNNER_INPUT_JITCONFIG]" > /dev/stderr' },
-      { name: "commands", run: "echo ::add-mask::hush; echo a::b hush; echo ::set-output name=y::2 >&2" },
-      { name: "slow", run: "exec sleep 20", timeoutMinutes: 0.002, continueOnError: true },
+      {
+        id: "commands",
+        name: "commands",
+        run: "echo ::add-mask::hush; echo a::b hush; echo ::set-output name=y::2 >&2",
+      },
+      { id: "slow", name: "slow", run: "exec sleep 20", timeoutMinutes: 0.002, continueOnError: true },
       { name: "fail", run: "false | true", shell: "bash" },
       { name: "skip", run: "true" },
       { name: "rescue", run: "true", if: "failure()" },
@@ -100,22 +114,29 @@ test("steps run in order under their conditions, and the runner exits 0 whatever
   );
   expect(results(job).join(", ")).toBe(
     "Set up job: succeeded, Set up runner: succeeded, write: succeeded, read: succeeded, commands: succeeded, " +
-      "slow: succeeded, fail: failed, skip: skipped, rescue: succeeded, Complete runner: succeeded",
+      "slow: succeeded, fail: failed, skip: skipped, rescue: succeeded, Complete runner: succeeded, Complete job: succeeded",
   );
-  expect(job.step("Set up runner").output).toBe("beside the runner:\n");
-  expect(job.step("write").outputs).toEqual({ x: "1" });
+  expect(job.step("Set up runner").output).toMatch(/^beside the runner:$/m);
+  expect(job.outputs).toEqual({ all: "1 2 failure" });
   expect(job.step("read").output).toBe("job 1 a\nb []\n");
-  expect(job.step("commands")).toMatchObject({ output: "a::b ***\n", outputs: { y: "2" } });
-  expect(job.step("slow").outcome).toBe("failed");
+  expect(job.step("commands").output).toBe("a::b ***\n");
+  expect(job.step("slow").log).toContain("The action 'slow' has timed out");
+  expect(job.firstStepAt).toBe(job.step("write").startedAt);
   expect(fs.existsSync(join(root, ".credentials"))).toBe(false);
 });
 
 test("long output is counted and hashed whole, and kept in part", async () => {
   const size = 20_000_000;
-  const { job, launch } = await arrange({ steps: [{ id: "big", run: `head -c ${size} /dev/zero` }] });
+  const line = "x".repeat(99);
+  const { job, launch } = await arrange({ steps: [{ id: "big", run: `yes ${line} | head -c ${size}` }] });
   await launch().exitCode;
   const { bytes, sha256, log } = job.step("big");
-  expect([bytes, sha256]).toEqual([size, createHash("sha256").update(Buffer.alloc(size)).digest("hex")]);
+  expect([bytes, sha256]).toEqual([
+    size,
+    createHash("sha256")
+      .update(Buffer.alloc(size, `${line}\n`))
+      .digest("hex"),
+  ]);
   expect(log.length).toBeLessThan(300_000);
 });
 
@@ -132,26 +153,27 @@ runs: { using: composite, steps: [{ id: js, uses: acme/greet@v1, with: { who: "$
         "post.js": "console.log(process.env.STATE_n)",
       },
     },
+    outputs: { said: "${{ steps.local.outputs.said }}" },
     steps: [
       { run: `mkdir x; echo '${composite.replaceAll("${{", () => "$''{{")}' > x/action.yml` },
       { id: "local", uses: "./x", with: { who: "you" } },
     ],
   });
   await launch().exitCode;
-  expect(job.step("local").outputs).toEqual({ said: "hi you" });
-  expect(job.step("Post Run acme/greet@v1").output).toBe("7\n");
+  expect(job.outputs).toEqual({ said: "hi you" });
+  expect(job.step("Post Run acme/greet@v1").output).toBe("Post job cleanup.\n7\n");
 });
 
 test("the container hook gets what the real runner sends", async () => {
   const { job, launch, hooks, requests, root } = await arrange({
-    container: { image: "docker://lab.test/job:1", options: "--cpus 1", volumes: ["data:/data:ro"] },
-    services: { db: { image: "postgres", ports: ["5432"], credentials: { username: "u", password: "p" } } },
+    container: { image: "docker://lab.test/job:1", options: "--cpus 1", volumes: ["data:/data:ro", "/anonymous"] },
+    services: { db: { image: "postgres", ports: ["5432"], credentials: { username: "user", password: "word" } } },
     actions: {
       "a/js@v1": { "action.yml": "runs: { using: node24, main: m.js }" },
-      "a/built@v1": { "action.yml": "runs: { using: docker, image: Dockerfile, args: [a b, ''] }" },
+      "a/built@v1": { "action.yml": "runs: { using: docker, image: Dockerfile, args: [a b, '', \"c\\n  d\"] }" },
     },
     steps: [
-      { run: "true", env: { ADD: "/older" } },
+      { run: "true", env: { ADD: "/older", PORT: "${{ job.services.db.ports[5432] }}" } },
       { run: "true", env: { ADD: "/newer" } },
       { uses: "a/js@v1" },
       { uses: "a/built@v1" },
@@ -169,7 +191,10 @@ test("the container hook gets what the real runner sends", async () => {
     createOptions: "--cpus 1",
     workingDirectory: "/__w/shop/shop",
     environmentVariables: { HOME: "/github/home" },
-    userMountVolumes: [{ sourceVolumePath: "data", targetVolumePath: "/data", readOnly: true }],
+    userMountVolumes: [
+      { sourceVolumePath: "data", targetVolumePath: "/data", readOnly: true },
+      { sourceVolumePath: null, targetVolumePath: "/anonymous" },
+    ],
   });
   expect(prepare.args.container.systemMountVolumes.map((mount: any) => mount.targetVolumePath).join(" ")).toBe(
     "/var/run/docker.sock /__w /__e /__w/_temp /__w/_actions /__w/_tool /github/home /github/workflow",
@@ -188,21 +213,22 @@ test("the container hook gets what the real runner sends", async () => {
   expect(built.args).toMatchObject({
     image: null,
     dockerfile: join(root, "_work/_actions/a/built/v1/Dockerfile"),
-    entryPointArgs: ['"a', 'b"', '""'],
+    entryPointArgs: ['"a', 'b"', '""', '"c', 'd"'],
   });
   expect(image.args).toMatchObject({ image: "alpine", entryPointArgs: ["echo", '"x', 'y"'] });
   expect(cleanup).toMatchObject({ command: "cleanup_job", args: {} });
-  expect(job.step("image")).toMatchObject({ result: "failed", hookCalls: [{ exitCode: 3, ms: expect.any(Number) }] });
-  expect(job.log).toContain('job.services.db.ports: {"5432":"15432"}');
+  expect(job.step("image")).toMatchObject({ result: "failed", exitCode: 3 });
+  expect(script.args.environmentVariables.PORT).toBe("15432");
 });
 
 test("a response without isAlpine fails the job, and later calls get no state", async () => {
-  const { job, launch, hooks, requests } = await arrange({
+  const { job, launch, hooks, requests, diagnostics } = await arrange({
     container: { image: "job" },
     steps: [{ run: "true" }, { run: "true", if: "always()" }],
   });
   await launch(hooks({ state: { k: 1 } })).exitCode;
-  expect(job.step("Initialize containers").log).toContain("isAlpine");
+  expect(job.annotations).toEqual([HOOK_FAILURE]);
+  expect(diagnostics("Worker")).toContain("isAlpine");
   expect(requests().map(({ state }) => state)).toEqual([null, null, null]);
 });
 
@@ -215,17 +241,99 @@ const HANGING: Work = {
 };
 
 test("cancellation interrupts the hook, and the closing steps still run", async () => {
-  const { github, job, launch, hooks } = await arrange(HANGING);
+  const { github, job, launch, hooks, diagnostics } = await arrange(HANGING);
   const runner = launch({ ...hooks(), ACTIONS_RUNNER_RETURN_JOB_RESULT_FOR_HOSTED: "true" }, "bin/Runner.Listener");
   await until(() => job.log.includes("hanging"));
   github.cancel(job);
   expect([await runner.exitCode, job.result]).toEqual([103, "canceled"]);
-  expect(job.step("hang").hookCalls).toMatchObject([{ signal: "SIGINT" }]);
-  expect(results(job).slice(-3)).toEqual([
+  expect([job.step("hang").result, job.annotations]).toEqual(["failed", [HOOK_FAILURE]]);
+  expect(diagnostics("Worker")).toContain("INFO StepsRunner] Cancel current running step.");
+  expect(results(job).slice(-4, -1)).toEqual([
     "last: succeeded",
     "Stop containers: succeeded",
     "Complete runner: succeeded",
   ]);
+});
+
+test("a step in a container that times out shows only the hook's failure", async () => {
+  const { job, launch, hooks } = await arrange({
+    container: "job",
+    steps: [{ run: "true", env: { HANG: "1" }, timeoutMinutes: 0.005 }],
+  });
+  await launch(hooks()).exitCode;
+  expect([job.result, job.annotations]).toEqual(["failed", [HOOK_FAILURE]]);
+});
+
+test("a container hook may be a shell script, which bash runs with errexit and pipefail", async () => {
+  const { job, launch, root } = await arrange({ steps: [{ id: "s", uses: "docker://image" }] });
+  fs.writeFileSync(join(root, "hook.sh"), "grep -o run_container_step; (exit 5) | true; echo not reached");
+  await launch({ ACTIONS_RUNNER_CONTAINER_HOOKS: join(root, "hook.sh") }).exitCode;
+  expect(job.step("s")).toMatchObject({ output: "run_container_step\n", exitCode: 5 });
+});
+
+test("expressions are evaluated in env, containers, conditions, scripts and outputs", async () => {
+  const { job, launch, hooks, requests } = await arrange({
+    contexts: {
+      matrix: { word: "it's", services: { cache: { image: "redis" }, none: "" } },
+      github: { ref: "refs/tags/v1" },
+    },
+    secrets: { KEY: "hush-hush" },
+    env: [{ A: "${{ matrix.word }}" }, "${{ fromJSON('{\"B\": 2}') }}"],
+    services: "${{ matrix.services }}",
+    outputs: { word: "${{ env.A }}", secret: "${{ secrets.KEY }}" },
+    steps: [
+      { id: "s", if: "env.B == 2", run: "echo '{a}' '${{ github.ref }}' \"$A\" '${{ secrets.KEY }}' ${{ '}}' }}" },
+      { id: "never", if: "${{ matrix.word == 'other' }}", run: "true" },
+    ],
+  });
+  await launch(hooks({})).exitCode;
+  expect(job.step("s").output).toBe("{a} refs/tags/v1 it's *** }}\n");
+  expect([job.step("never").result, job.outputs]).toEqual(["skipped", { word: "it's" }]);
+  expect(requests()[0].args.services).toMatchObject([{ image: "redis" }]);
+});
+
+test("the worker logs services as written, with every line of every secret masked", async () => {
+  const { launch, hooks, diagnostics } = await arrange({
+    secrets: { JSON: '{\n  "key": 1\n}', PASSWORD: "postgres" },
+    services: { postgres: { image: "db" }, empty: { image: "" }, computed: "${{ vars.IMAGE }}" },
+  });
+  await launch(hooks({})).exitCode;
+  const logged = diagnostics("Worker");
+  expect(logged).toContain("INFO Worker] Job message:\n ***\n");
+  expect(logged).toMatch(
+    /"jobServiceContainers": \*\*\*\n[^]*"lit": "\*\*\*"[^]*"lit": "empty"[^]*"expr": "vars.IMAGE"/,
+  );
+  expect(logged).not.toContain("postgres");
+});
+
+test("a worker that is killed fails the job, and the listener ends as after any other", async () => {
+  const { job, launch, diagnostics } = await arrange({
+    steps: [{ run: "grep -qx Runner.Worker /proc/$PPID/comm; kill -9 $PPID" }],
+  });
+  const runner = launch({}, "bin/Runner.Listener");
+  expect([await runner.exitCode, job.result, job.lost]).toEqual([0, "failed", false]);
+  expect(runner.stdout).toContain("Job build completed with result: Failed");
+  expect(diagnostics("Runner")).toContain(`INFO JobDispatcher] Worker finished for job ${job.jobId}. Code: 137`);
+  expect(runner.stdout).not.toContain("JobDispatcher");
+});
+
+test("on request, diagnostics go to stdout, with errors even in a good job", async () => {
+  const { job, launch } = await arrange({ steps: [{ run: "true" }] });
+  const runner = launch({ ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT: "1" });
+  await runner.exitCode;
+  expect(job.result).toBe("succeeded");
+  expect(runner.stdout).toMatch(/^\[RUNNER \S+ \S+Z ERR  BrokerServer\] /m);
+  expect(runner.stdout).toMatch(/^\[WORKER \S+ \S+Z INFO StepsRunner\] Starting the step.$/m);
+});
+
+test("a failure to start ends in a stack frame on stdout", async () => {
+  const { launch } = await arrange();
+  const runner = launch(
+    { ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT: "1", ACTIONS_RUNNER_INPUT_JITCONFIG: "" },
+    "bin/Runner.Listener",
+  );
+  expect(await runner.exitCode).toBe(1);
+  expect(runner.stdout).toMatch(/ERR  Listener\] {4}at .*\n$/);
 });
 
 test("SIGTERM fails the job, skips all closing steps and gives 143", async () => {
@@ -234,7 +342,7 @@ test("SIGTERM fails the job, skips all closing steps and gives 143", async () =>
   await until(() => job.log.includes("hanging"));
   runner.child.kill("SIGTERM");
   expect([await runner.exitCode, job.result]).toEqual([143, "failed"]);
-  expect(results(job).slice(-3)).toEqual(["last: skipped", "Stop containers: skipped", "Complete runner: skipped"]);
+  expect(results(job).slice(-4, -1)).toEqual(["last: skipped", "Stop containers: skipped", "Complete runner: skipped"]);
 });
 
 test.each([
@@ -261,9 +369,9 @@ test("a removed runner exits 0 while polling, and 1 before connecting", async ()
 
 test("run.sh restarts a listener that exits 2, and hides the conflict that follows", async () => {
   const { github, launch } = await arrange();
-  const runner = launch({ LAB_RUNNER_RESTART_SECONDS: "0" });
+  const runner = launch({ LAB_RUNNER_RESTART_SECONDS: "0", LAB_RUNNER_RETRY_SECONDS: "0" });
   await until(() => github.runner("r1").state === "idle");
-  github.crashRunner("r1", 2);
+  github.crashRunner("r1");
   expect(await runner.exitCode).toBe(0);
   expect(runner.stdout).toMatch(/exit with 2[^]*exit with Session Conflict/);
   expect(github.reused).toHaveLength(1);

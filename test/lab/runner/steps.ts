@@ -2,13 +2,14 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { type Action, isImage, loadAction, type Stage } from "./action.ts";
-import type { StepContext } from "./context.ts";
-import { holds, interpolate } from "./expressions.ts";
-import { invoke, type Yield } from "./invocation.ts";
-import { inJobContainer, mapValues, nodeBinary } from "./layout.ts";
-import { splitCommandLine, which } from "./process.ts";
-import type { Env, Result, StepSpec } from "./protocol.ts";
+import { type Action, loadAction, type Stage } from "./action.ts";
+import { report, type StepContext } from "./context.ts";
+import { type Contexts, evaluate, evaluateEnv, holds, toText } from "./expressions.ts";
+import { invoke } from "./invocation.ts";
+import { inJobContainer, nodeBinary } from "./layout.ts";
+import { Cancellation, splitCommandLine, which } from "./process.ts";
+import type { Env, Result, StepResult } from "./protocol.ts";
+import { conclude, contextsOf, describe, ownEnv, type Scope, scopeContexts, type Use } from "./scope.ts";
 
 const SHELLS: Record<string, { format: string; extension: string }> = {
   sh: { format: "-e {0}", extension: ".sh" },
@@ -17,52 +18,18 @@ const SHELLS: Record<string, { format: string; extension: string }> = {
   pwsh: { format: `-command ". '{0}'"`, extension: ".ps1" },
 };
 
-/** The job's own list of steps, or a composite action's. */
-export interface Scope {
-  env: Env;
-  inputs: Env;
-  steps: Record<string, { outputs: Env }>;
-  actionPath?: string;
-  /** Asks for an action's post stage to run at the job's end. */
-  addPost(use: Use, condition: string): void;
-}
-
-/** One appearance of a step in a list. It lasts through an action's stages. */
-export interface Use extends Yield {
-  spec: StepSpec;
-  scope: Scope;
-  hasPost?: boolean;
-}
-
-export const stepName = (spec: StepSpec) => spec.name ?? `Run ${spec.uses ?? spec.run?.trim().split("\n")[0]}`;
-
-function expander({ job }: StepContext, scope: Scope) {
-  const variables = Object.entries(job.variables());
-  const context = (prefix: string) =>
-    Object.fromEntries(variables.map(([name, value]) => [name.replace(prefix, "").toLowerCase(), value]));
-  const translate = job.job.container ? inJobContainer(job.paths) : (path: string) => path;
-  const contexts = {
-    github: { ...context("GITHUB_"), action_path: scope.actionPath && translate(scope.actionPath) },
-    runner: context("RUNNER_"),
-    job: { container: job.hook?.container, services: job.hook?.services },
-    env: { ...job.env, ...scope.env },
-    inputs: scope.inputs,
-    steps: scope.steps,
-  };
-  return (text: string) => interpolate(text, contexts);
-}
-
 export async function runStep(step: StepContext, use: Use, stage: Stage = "main"): Promise<void> {
+  const { job, log } = step;
   const { spec, scope } = use;
-  if (spec.id) scope.steps[spec.id] = { outputs: use.outputs };
-  const expand = expander(step, scope);
-  const own = { ...scope.env, ...mapValues(spec.env, expand) };
-  const env: Env = { ...step.job.env, ...own, ...(scope.actionPath ? { GITHUB_ACTION_PATH: scope.actionPath } : {}) };
-  if (spec.uses === undefined) return runScript(step, use, expand(spec.run ?? ""), env, expand);
+  const own = ownEnv(job, use);
+  const contexts = contextsOf(job, use);
+  const given = evaluateEnv(spec.inputs, contexts);
+  const env: Env = { ...job.env, ...own, ...(scope.actionPath ? { GITHUB_ACTION_PATH: scope.actionPath } : {}) };
+  if (spec.reference.type === "script") return runScript(step, use, given, env);
 
-  await step.say(`##[group]Run ${spec.uses}\n##[endgroup]`);
-  const action = loadAction(step.job.paths, spec.uses);
-  const inputs = mapValues({ ...action.defaults, ...spec.with }, expand);
+  log.say(stage === "post" ? "Post job cleanup." : `##[group]Run ${describe(spec.reference)}\n##[endgroup]`);
+  const action = await loadAction(step, spec.reference);
+  const inputs = { ...evaluateEnv(action.defaults, contexts), ...given };
   if (action.using === "composite") {
     return runComposite(step, use, action, { ...scope, env: own, inputs, steps: {}, actionPath: action.directory });
   }
@@ -71,16 +38,18 @@ export async function runStep(step: StepContext, use: Use, stage: Stage = "main"
 
   for (const [name, value] of Object.entries(inputs)) env[`INPUT_${name.replaceAll(" ", "_").toUpperCase()}`] = value;
   for (const [name, value] of Object.entries(use.state)) env[`STATE_${name}`] = value;
-  env.ACTIONS_RUNTIME_URL = `${step.job.link.identity.serverUrl}/`;
-  env.ACTIONS_RUNTIME_TOKEN = "lab-runtime-token";
-  if (action.using === "docker") return runContainer(step, use, action, stage, env, { ...scope, inputs });
+  const [{ url, authorization, data }] = job.message.resources.endpoints;
+  env.ACTIONS_RUNTIME_URL = url;
+  env.ACTIONS_RUNTIME_TOKEN = authorization.parameters.AccessToken;
+  env.ACTIONS_RESULTS_URL = data.ResultsServiceUrl;
+  if (action.using === "docker") return runContainer(step, use, action, stage, env, { ...contexts, inputs });
   if (action.using !== "node20" && action.using !== "node24") {
     throw new Error(`The runner stand-in cannot run an action with 'using: ${action.using}'.`);
   }
   const script = join(action.directory, action.stages[stage] ?? "");
   const alpine = step.job.hook?.isAlpine ? "_alpine" : "";
   const node = nodeBinary(step.job.paths, action.using + alpine);
-  const commandLine = step.job.job.container ? inJobContainer(step.job.paths)(script) : `"${script}"`;
+  const commandLine = job.container ? inJobContainer(step.job.paths)(script) : `"${script}"`;
   return runOnHost(step, use, node, commandLine, env, step.job.paths.workspace);
 }
 
@@ -88,17 +57,16 @@ export async function runStep(step: StepContext, use: Use, stage: Stage = "main"
 function runOnHost(step: StepContext, use: Use, entryPoint: string, commandLine: string, env: Env, cwd: string) {
   const { job } = step;
   return invoke(step, use, (invocation) => {
-    if (!job.job.container)
-      return invocation.direct({ file: entryPoint, args: splitCommandLine(commandLine), cwd, env });
+    if (!job.container) return invocation.direct({ file: entryPoint, args: splitCommandLine(commandLine), cwd, env });
     const request = { entryPoint, commandLine, workingDirectory: cwd, addedPaths: job.addedPaths };
     const whole = { ...env, ...invocation.variables };
     return invocation.throughHook((hook, options) => hook.runScriptStep({ ...request, env: whole }, options));
   });
 }
 
-async function runScript(step: StepContext, use: Use, script: string, env: Env, expand: (text: string) => string) {
-  const { paths, job } = step.job;
-  const { shell, workingDirectory = "" } = use.spec;
+async function runScript(step: StepContext, use: Use, { script = "", shell, workingDirectory = "" }: Env, env: Env) {
+  const { job } = step;
+  const { paths } = job;
   const [, command = "sh", customFormat] = /^\s*(\S+)\s*(.*)$/.exec(shell ?? "") ?? [];
   const format = customFormat || SHELLS[command]?.format;
   if (!format?.includes("{0}")) throw new Error(`Invalid shell option '${shell}': it needs a '{0}'.`);
@@ -112,38 +80,45 @@ async function runScript(step: StepContext, use: Use, script: string, env: Env, 
   writeFileSync(file, script);
   const commandLine = format.replaceAll("{0}", () => (job.container ? inJobContainer(paths)(file) : file));
   const [title, ...rest] = script.trim().split("\n");
-  await step.say([`##[group]Run ${title}`, ...rest, `shell: ${entryPoint} ${format}`, "##[endgroup]"].join("\n"));
-  return runOnHost(step, use, entryPoint, commandLine, env, resolve(paths.workspace, expand(workingDirectory)));
+  step.log.say([`##[group]Run ${title}`, ...rest, `shell: ${entryPoint} ${format}`, "##[endgroup]"].join("\n"));
+  return runOnHost(step, use, entryPoint, commandLine, env, resolve(paths.workspace, workingDirectory));
 }
 
-function runContainer(step: StepContext, use: Use, action: Action, stage: Stage, env: Env, scope: Scope) {
-  const expand = expander(step, scope);
-  const input = (wanted: string) => Object.entries(scope.inputs).find(([name]) => name.toLowerCase() === wanted)?.[1];
-  const quoted = action.args?.map((arg) => ` "${expand(arg).replaceAll('"', '\\"')}"`).join("");
+function runContainer(step: StepContext, use: Use, action: Action, stage: Stage, env: Env, contexts: Contexts) {
+  const input = (wanted: string) =>
+    Object.entries(contexts.inputs as Env).find(([name]) => name.toLowerCase() === wanted)?.[1];
+  const args: unknown[] | null = evaluate(action.args, contexts);
+  const isImage = action.image.startsWith("docker://");
   const request = {
     image: action.image,
-    dockerfile: isImage(action.image) ? undefined : join(action.directory, action.image),
+    dockerfile: isImage ? undefined : join(action.directory, action.image),
     entryPoint: action.stages[stage] || input("entrypoint"),
-    commandLine: quoted ?? input("args"),
+    commandLine: args?.map((arg) => ` "${toText(arg).replaceAll('"', '\\"')}"`).join("") ?? input("args"),
   };
   return invoke(step, use, (invocation) => {
-    const whole = { ...mapValues(action.env, expand), ...env, ...invocation.variables };
+    const whole = { ...evaluateEnv(action.env, contexts), ...env, ...invocation.variables };
     return invocation.throughHook((hook, options) => hook.runContainerStep({ ...request, env: whole }, options));
   });
 }
 
 async function runComposite(step: StepContext, use: Use, action: Action, scope: Scope): Promise<void> {
+  const { job, signal } = step;
   let status: Result = "succeeded";
   for (const spec of action.steps) {
-    if (step.signal.aborted || !holds(spec.if, status)) continue;
-    if (spec.run !== undefined && !spec.shell) throw new Error(`A step of ${use.spec.uses} has no 'shell'.`);
+    const inner: Use = { spec, scope, outputs: {}, state: {} };
+    let outcome: StepResult = "skipped";
     try {
-      await runStep(step, { spec, scope, outputs: {}, state: {} });
+      if (!signal.aborted && holds(spec.condition, status, contextsOf(job, inner))) {
+        await runStep(step, inner);
+        outcome = "succeeded";
+      }
     } catch (error) {
-      await step.report(error);
-      if (!spec.continueOnError) status = "failed";
+      if (error instanceof Cancellation) throw error;
+      report(step, error);
+      outcome = "failed";
     }
+    if (conclude(step, inner, outcome, true) === "failed") status = "failed";
   }
-  Object.assign(use.outputs, mapValues(action.outputs, expander(step, scope)));
-  if (status === "failed" || step.signal.aborted) throw new Error(`The action ${use.spec.uses} did not succeed.`);
+  Object.assign(use.outputs, evaluateEnv(action.outputs, scopeContexts(job, scope)));
+  if (status === "failed") throw new Error("A step of the composite action has failed.");
 }
