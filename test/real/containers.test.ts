@@ -54,9 +54,10 @@ describe.concurrent("workflows run as on hosted runners", () => {
       'mkdir bin; printf "#!/bin/sh\\necho tool" >bin/tool; chmod +x bin/tool; echo $PWD/bin >>$GITHUB_PATH; echo LATER=set >>$GITHUB_ENV; touch $HOME/x',
       { id: "use", run: 'echo "$(cat src/a) $(tool) $LATER $CI $GITHUB_ACTIONS $HOME"; test -s $GITHUB_EVENT_PATH' },
     ];
-    const job = await lab.real.job("k", steps, { ...image(name), actions: { "acme/checkout@v1": checkout } });
+    const outputs = { uid: "${{ steps.checkout.outputs.uid }}" };
+    const job = await lab.real.job("k", steps, { ...image(name), outputs, actions: { "acme/checkout@v1": checkout } });
     expectSuccess(job);
-    expect(job.step("checkout").outputs).toEqual({ uid: /\d{4}/.exec(name)?.[0] ?? "0" });
+    expect(job.outputs).toEqual({ uid: /\d{4}/.exec(name)?.[0] ?? "0" });
     expect(job.step("use").output).toBe("it's 0 tool set true true /github/home\n");
   });
 
@@ -76,11 +77,11 @@ describe.concurrent("workflows run as on hosted runners", () => {
       docker,
       { id: "default", uses: "docker://lab.test/echo:1" },
     ];
-    const job = await lab.real.job("k", steps, GLIBC);
+    const job = await lab.real.job("k", steps, { ...GLIBC, outputs: { k: "${{ steps.docker.outputs.k }}" } });
     expectSuccess(job);
     expect(job.step("js").output).toBe("v20\n");
     expect(job.log).toMatch(/^composite$/m);
-    expect(job.step("docker")).toMatchObject({ output: "$(HOME) $$\n", outputs: { k: "v" } });
+    expect([job.step("docker").output, job.outputs]).toEqual(["$(HOME) $$\n", { k: "v" }]);
     expect(job.step("default").output).toBe("arg:[default]\n");
   });
 
@@ -241,10 +242,11 @@ describe.concurrent("services", () => {
 
   test("work without a job container, on localhost", async () => {
     const services = { db: web({ MESSAGE: "db" }, { ports: ["80:80", "90"], ...slow("80") }) };
-    const job = await lab.real.job("k", [{ id: "s", run: "wget -qO- 127.0.0.1:80" }], { services });
+    const outputs = { ports: "${{ toJSON(job.services.db.ports) }}" };
+    const job = await lab.real.job("k", [{ id: "s", run: "wget -qO- 127.0.0.1:80" }], { services, outputs });
     expectSuccess(job);
     expect(job.step("s").output).toBe("db\n");
-    expect(job.services.db?.ports).toEqual({ 80: "80", 90: expect.stringMatching(/^\d{5}$/) });
+    expect(JSON.parse(job.outputs.ports)).toEqual({ 80: "80", 90: expect.stringMatching(/^\d{5}$/) });
   });
 });
 

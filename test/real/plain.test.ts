@@ -69,7 +69,8 @@ test("kill -9 of the coordinator and the agents mid-burst loses no job and regis
 test("a runner's crash is told from success, though run.sh exits 0 for both", async () => {
   const { real } = lab;
   real.github.settings.leaseMs = 2000;
-  const job = await real.job("small", ["kill -9 $PPID"]);
+  // A step's parent is the worker, whose parent is the listener.
+  const job = await real.job("small", ["kill -9 $(cut -d' ' -f4 /proc/$PPID/stat)"]);
   expect(job.result).toBe("failed");
   await logged(/the runner exited with 137 in the middle of its job/);
   await real.quiet();
