@@ -75,7 +75,7 @@ program
     (await import("./commands/import-arc.ts")).run(flags(), files, name),
   );
 
-// The reader has left, as `head` does.
+// EPIPE means that the reader of our output has exited, as `head` does, which is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
 
 try {

@@ -5,8 +5,9 @@ import { join } from "node:path";
 
 const { _PACOTE_NO_PREPARE_: isGitInstall, npm_config_global: isGlobal, npm_package_name: name = "" } = process.env;
 
-// Under `npm install -g`, the install that should fetch a clone's build tools is global too. It fetches none, and turns
-// the package's folder into a link to the clone, which is about to be deleted.
+// To install from a git URL, npm clones the repository and runs an inner install there to fetch the build tools. Under
+// `-g` that inner install is global too: it fetches no tools, and turns the installed package's folder into a link to
+// the clone, which npm is about to delete. So the link is undone here, and the tools are fetched.
 if (isGitInstall && isGlobal === "true") {
   const folder = join(execSync("npm root", { encoding: "utf8" }).trim(), name);
   if (existsSync(folder) && realpathSync(folder) === realpathSync(".")) {

@@ -3,11 +3,11 @@ import { Hono } from "hono";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../shared/runtime/errors.ts";
 
-/** A page that has pointed its own name at 127.0.0.1 still sends that name. */
+/** Guards against DNS rebinding: a site that points its own name at 127.0.0.1 still sends that name as the host. */
 const LOCAL_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 const HOP_BY_HOP = new Set(["connection", "keep-alive", "transfer-encoding"]);
 
-/** Passes a browser's reads on. The port is open to every page in that browser, and only ours may read the answers. */
+/** Forwards a browser's GET requests to the leader. Any site in that browser can reach the port, so the host is checked. */
 export function relay(
   get: (
     path: string,

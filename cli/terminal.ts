@@ -1,7 +1,7 @@
 /** Control characters, line separators, and the marks that reorder text. A tab is harmless. */
 const UNSAFE = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
-/** One line that a terminal shows and does not obey. The escapes are also valid inside JSON strings. */
+/** Escapes the characters that a terminal would act on. The escapes are also valid inside JSON strings. */
 export const inert = (text: string): string =>
   text.replaceAll(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 

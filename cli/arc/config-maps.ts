@@ -12,7 +12,7 @@ interface Entry {
   used?: boolean;
 }
 
-/** The files in the manifests that were given beside the values. */
+/** The entries of the ConfigMaps that were given beside the values files. */
 export class ConfigMaps {
   readonly #entries: Entry[] = [];
   readonly #report: Report;

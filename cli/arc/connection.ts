@@ -66,6 +66,6 @@ export function importConnection(source: Source, freshSecret: string) {
   const url = takeUrl(source, ["githubConfigUrl"], "they belong in the Secret");
   return {
     github: { url, secretName: takeSecretName(source, freshSecret) },
-    reach: { runnerGroup: source.take("runnerGroup"), proxy: takeProxy(source), githubServerTLS: takeTls(source) },
+    overrides: { runnerGroup: source.take("runnerGroup"), proxy: takeProxy(source), githubServerTLS: takeTls(source) },
   };
 }

@@ -7,7 +7,7 @@ const CREDENTIAL =
   /\b(?:gh[pousr]|github_pat)_\w{16,}|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*-----|$)|(?<=:\/\/)(?!git@)[^\s/@$]+(?=@)/g;
 const SECRET_NAME =
   /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(^|_)(PAT|PASS|AUTH)|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i;
-/** A path, a switch, or a reference to another variable. */
+/** Values that are no credential, whatever the name: a path, a boolean, or a reference to another variable. */
 const HARMLESS = /^(\/[\w./-]+|true|false|\$\(\w+\))$/;
 
 export const REDACTED = "REDACTED";

@@ -13,7 +13,7 @@ export interface Workflow {
   template: Template;
 }
 
-/** Finds the ConfigMap key that the runner sees as `file`, and unmounts it unless the mount serves more. */
+/** Finds the ConfigMap key that the runner sees as `file`, and removes its mount unless something else uses that. */
 function unmount(spec: V1PodSpec, runner: V1Container, file: string): { name: string; key: string } | undefined {
   const within = (folder: string) => posix.relative(folder, file);
   const mount = runner.volumeMounts
@@ -62,7 +62,7 @@ function convert(source: Source, { metadata, spec }: Template, runnerSpec: V1Pod
     Object.assign(runnerSpec, merge(runnerSpec, { [key]: value }));
     source.note(["spec", key], "moved to runner.template, over any of its own: both pods run on one node");
   }
-  // Berth mounts no token unless asked, and ARC's pods had one.
+  // ARC's pods had the account's token mounted, and Berth mounts it only if the template asks.
   if (rest.serviceAccountName) rest.automountServiceAccountToken ??= true;
   return { resources, template: { metadata, spec: { ...rest, containers } } };
 }

@@ -38,7 +38,7 @@ function importPools({ scaleSets, manifests }: Sorted, onlyName: string | undefi
   return pools;
 }
 
-/** The first pool's `github` stands at the top, and the others override what differs. */
+/** Builds the values. The first pool's `github` becomes the top-level one, and other pools override what differs. */
 function assemble(pools: Pools, controller: Tree): Tree {
   const github = pools.values().next().value?.github ?? {};
   const entries = [...pools].map(([name, { pool, github: own }]) => {
@@ -53,19 +53,24 @@ function assemble(pools: Pools, controller: Tree): Tree {
   return withoutNulls({ github, pools: Object.fromEntries(entries), jobs, ...controller });
 }
 
-/** Names each of Berth's objections where its cause was written. */
+/** Validates the result, and reports each mistake at the line of ARC's values that it came from. */
 function check(values: Tree, pools: Pools, controller: Source): void {
   for (const mistake of checkValues(values).mistakes ?? []) {
     const { path } = mistake;
     const message = `as Berth's ${showPath(path)}: ${withHint(mistake, values)}`;
-    if (path[0] === "github") pools.values().next().value?.source.refuse(originOf(path), message);
-    else if (path[0] === "pools")
-      (pools.get(String(path[1]))?.source ?? controller).refuse(originOf(path.slice(2)), message);
-    else controller.refuse(path[0] === "coordinator" ? path.slice(1) : path, message);
+    if (path[0] === "github") {
+      const [firstPool] = pools.values();
+      firstPool?.source.refuse(originOf(path), message);
+    } else if (path[0] === "pools") {
+      const source = pools.get(String(path[1]))?.source ?? controller;
+      source.refuse(originOf(path.slice(2)), message);
+    } else {
+      controller.refuse(path[0] === "coordinator" ? path.slice(1) : path, message);
+    }
   }
 }
 
-/** The last net, for a credential in a command, an annotation or the like. */
+/** Redacts the credentials that no earlier rule has moved, such as one in a command or an annotation. */
 function redactAll(value: unknown, path: Path, notes: Finding[]): unknown {
   if (Array.isArray(value)) return value.map((each, index) => redactAll(each, [...path, index], notes));
   if (isTree(value)) {
@@ -105,6 +110,7 @@ export function importArc(files: NamedFile[], onlyName?: string): Imported {
       path: path.map((key) => (typeof key === "string" ? redact(key) : key)),
       message: redact(message),
     }));
-  const [notes, mistakes] = [finish(report.notes), finish(report.mistakes)];
+  const notes = finish(report.notes);
+  const mistakes = finish(report.mistakes);
   return { values: mistakes.length === 0 ? values : undefined, notes, mistakes };
 }

@@ -1,4 +1,4 @@
-import type { V1Container } from "@kubernetes/client-node";
+import type { V1Container, V1EnvVar } from "@kubernetes/client-node";
 import { CONTAINER } from "../../shared/pods/labels.ts";
 import { isEmpty, type Path, removeAt, type Tree, valueAt } from "../values/tree.ts";
 import type { ConfigMaps } from "./config-maps.ts";
@@ -12,9 +12,12 @@ const SPEC = ["template", "spec"];
 const HOOKS = "ACTIONS_RUNNER_CONTAINER_HOOKS";
 const HOOK_TEMPLATE = "ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE";
 const REQUIRE_CONTAINER = "ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER";
-/** What only ARC's hook reads. */
+/** The variables that only ARC's hook reads. */
 const HOOK_SETTING =
   /^ACTIONS_RUNNER_(CONTAINER_HOOKS|POD_NAME|KUBERNETES_NAMESPACE|PREPARE_JOB_TIMEOUT_SECONDS|CLAIM_NAME|USE_KUBE_SCHEDULER|IMAGE|HEARTBEAT_\w+)$/;
+
+/** An absolute path to `run.sh` or `run.cmd`. The group is its folder. */
+const START_SCRIPT = /^((?:\/|[A-Za-z]:\\)\S*)[/\\]run\.(?:sh|cmd)$/;
 
 const MODES: Record<string, string> = { dind: "dind", kubernetes: "kubernetes", "kubernetes-novolume": "kubernetes" };
 
@@ -44,18 +47,20 @@ function modeOf({ source, runner }: Draft): unknown {
 /** Takes the hook's variables out, and returns the one that names its template. */
 function takeHookSettings({ source, runner, at }: Draft, inUse: boolean): { path: Path; file: string } | undefined {
   let found: { path: Path; file: string } | undefined;
-  runner.env = runner.env?.filter(({ name, value = "" }, index) => {
+  const kept: V1EnvVar[] = [];
+  for (const [index, variable] of (runner.env ?? []).entries()) {
+    const { name, value = "" } = variable;
     const path = [...at, "env", index];
     if (name === HOOK_TEMPLATE && inUse) found = { path, file: value };
     else if (name === HOOK_TEMPLATE) source.note(path, `${name} is left out: only kubernetes mode reads it`);
     else if (inUse && HOOK_SETTING.test(name)) source.note(path, `${name} is not needed: Berth brings its own hook`);
-    else return true;
-    return false;
-  });
+    else kept.push(variable);
+  }
+  runner.env &&= kept;
   return found;
 }
 
-function settleDind({ source, template: { spec } }: Draft, mode: unknown): void {
+function convertDind({ source, template: { spec } }: Draft, mode: unknown): void {
   for (const list of ["containers", "initContainers"] as const) {
     const index = spec[list]?.findIndex(({ name }) => name === CONTAINER.dind) ?? -1;
     if (index < 0) continue;
@@ -68,9 +73,9 @@ function settleDind({ source, template: { spec } }: Draft, mode: unknown): void 
   }
 }
 
-function settleAccount({ source, template: { spec } }: Draft, mode: unknown): void {
+function convertServiceAccount({ source, template: { spec } }: Draft, mode: unknown): void {
   if (!spec.serviceAccountName || spec.automountServiceAccountToken !== undefined) return;
-  // Berth mounts no token unless asked, and ARC's pods had one.
+  // ARC's pods had the account's token mounted, and Berth mounts it only if the template asks.
   if (mode !== "kubernetes") spec.automountServiceAccountToken = true;
   else {
     source.note(
@@ -85,10 +90,8 @@ function homeOf({ source, runner, at }: Draft): string | undefined {
   if (runner.image && !runner.command) {
     source.note(at, "has no command: Berth starts the run script in runner.home, not the image's entrypoint");
   }
-  const [, home] =
-    [...(runner.command ?? []), ...(runner.args ?? [])]
-      .map((word) => /^((?:\/|[A-Za-z]:\\)\S*)[/\\]run\.(?:sh|cmd)$/.exec(word))
-      .find(Boolean) ?? [];
+  const words = [...(runner.command ?? []), ...(runner.args ?? [])];
+  const home = words.map((word) => START_SCRIPT.exec(word)?.[1]).find(Boolean);
   return home === "/home/runner" ? undefined : home;
 }
 
@@ -116,12 +119,12 @@ export function importPods(source: Source, configMaps: ConfigMaps, envSecret: st
   const workspace = hasHook ? importWorkspace(source, spec, runner) : undefined;
   source.leave(CLAIM, "left out, as ARC ignores it too: only kubernetes mode reads it");
   const workflow = hookTemplate && importHookTemplate(source, configMaps, { ...hookTemplate, spec, runner, envSecret });
-  // ARC's default, which may be a policy that somebody relies on.
+  // By default ARC refuses jobs without `container:`. That is kept, since somebody may rely on it as a policy.
   if (hasHook && !runner.env?.some(({ name }) => name === REQUIRE_CONTAINER)) {
     runner.env = [...(runner.env ?? []), { name: REQUIRE_CONTAINER, value: "true" }];
   }
-  settleDind(draft, mode);
-  settleAccount(draft, mode);
+  convertDind(draft, mode);
+  convertServiceAccount(draft, mode);
 
   const specs = [spec, ...(workflow ? [workflow.template.spec] : [])];
   const needed = new Set(specs.flatMap(namespacedObjects));

@@ -61,13 +61,13 @@ export function importScaleSet(source: Source, name: string, configMaps: ConfigM
     source.note(["runnerScaleSetName"], `the pool is named ${name}, as asked, so workflows need runs-on: ${name}`);
   }
   const stem = name.toLowerCase().replaceAll(/[^a-z0-9]+/g, "-");
-  const { github, reach } = importConnection(source, `${stem}-github`);
+  const { github, overrides } = importConnection(source, `${stem}-github`);
   const { kind, pods, privileged } = importPods(source, configMaps, `${stem}-env`);
   const labels = source.take("scaleSetLabels");
   const pool = {
     ...kind,
     labels: isEmpty(labels) ? undefined : labels,
-    ...reach,
+    ...overrides,
     minRunners: source.take("minRunners"),
     maxRunners: source.take("maxRunners"),
     ...pods,

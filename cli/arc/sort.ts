@@ -15,7 +15,7 @@ export interface Sorted {
 
 const SCALE_SET_KEY = /^(githubConfig(Url|Secret)|runnerScaleSetName|containerMode|template|m(in|ax)Runners)$/;
 
-/** Tells by their keys what the files are. */
+/** Sorts files, by the keys that they hold, into scale sets' values, the controller's values and manifests. */
 export function sortFiles(files: NamedFile[], { mistakes }: Report): Sorted {
   const sorted: Sorted = { scaleSets: [], controller: [], manifests: [] };
   for (const { name, ...text } of files) {

@@ -9,7 +9,7 @@ export interface Report {
   mistakes: Finding[];
 }
 
-/** A document being imported. Reading a key uses it up, so whatever no rule knows is left for `finish` to name. */
+/** A document being imported. `take` removes each key that it reads, and `finish` reports the keys that remain. */
 export class Source {
   readonly #rest: Tree;
   readonly #asked: Path[] = [];
@@ -22,7 +22,7 @@ export class Source {
     this.report = report;
   }
 
-  /** The value is as the user wrote it, and is checked once it has its place in Berth's values. */
+  /** Removes and returns a value, unchecked. It is validated later, as part of Berth's values. */
   take(...path: Path): unknown {
     const value = valueAt(this.#rest, path);
     this.#asked.push(path);
@@ -30,6 +30,7 @@ export class Source {
     return value === "" ? undefined : value;
   }
 
+  /** Drops a key, with a note if it had a value. */
   leave(path: Path, reason: string): void {
     if (!isEmpty(this.take(...path))) this.note(path, reason);
   }
@@ -42,21 +43,26 @@ export class Source {
     this.report.mistakes.push({ ...this.#place(path), path, message });
   }
 
-  /** `hint` may know where an unknown key belongs. */
+  /** Reports the keys that nothing has taken. `hint` may know where such a key belongs. */
   finish(hint: (key: string) => string | undefined = () => undefined, parent: Path = []): void {
     const below = this.#asked.filter((path) => parent.every((step, index) => path[index] === step));
     const known = below.flatMap((path) => path.slice(parent.length, parent.length + 1).map(String));
     for (const [key, value] of Object.entries(valueAt(this.#rest, parent) as Tree)) {
       const path = [...parent, key];
-      const meant = nearest(key, known);
-      const home = this.#asked.find((asked) => asked.at(-1) === key)?.slice(0, -1);
-      const guess = meant
-        ? `did you mean ${meant}?`
-        : home && `it belongs ${home[0] ? `under ${home[0]}` : "at the top"}`;
       if (!known.includes(key)) {
-        this.note(path, ["left out: ARC does not read this key", guess ?? hint(key)].filter(Boolean).join("; "));
+        const guess = this.#guess(key, known) ?? hint(key);
+        this.note(path, ["left out: ARC does not read this key", guess].filter(Boolean).join("; "));
       } else if (isTree(value)) this.finish(hint, path);
       else if (!isEmpty(value)) this.refuse(path, "must be a map of keys and values");
     }
+  }
+
+  /** What was probably meant by an unknown key: a similar key beside it, or the same key elsewhere. */
+  #guess(key: string, siblings: string[]): string | undefined {
+    const meant = nearest(key, siblings);
+    if (meant) return `did you mean ${meant}?`;
+    const elsewhere = this.#asked.find((asked) => asked.at(-1) === key);
+    if (!elsewhere) return undefined;
+    return elsewhere.length > 1 ? `it belongs under ${elsewhere[0]}` : "it belongs at the top";
   }
 }

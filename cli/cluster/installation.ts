@@ -17,20 +17,21 @@ function releaseOf({ metadata, spec }: V1Deployment): Release[] {
   const flag = "--job-namespace=";
   const args = spec?.template.spec?.containers.flatMap((container) => container.args ?? []);
   const jobNamespace = args?.find((arg) => arg.startsWith(flag))?.slice(flag.length);
-  const [name, namespace] = [metadata?.labels?.[INSTANCE], metadata?.namespace];
+  const name = metadata?.labels?.[INSTANCE];
+  const namespace = metadata?.namespace;
   return name && namespace && jobNamespace ? [{ name, namespace, jobNamespace }] : [];
 }
 
-/** Looks in every namespace, unless one is named or the user may not. The context's own namespace settles a tie. */
+/**
+ * Searches all namespaces, or only the one given with -n. A user who may not list them all gets the context's namespace.
+ * Of several releases, a single one in the context's namespace is chosen.
+ */
 async function findRelease({ kube, config }: Cluster, flags: Flags): Promise<Release> {
   const own = config.getContextObject(config.getCurrentContext())?.namespace ?? "default";
-  const list = (namespace: string | undefined) =>
-    kube.list<V1Deployment>(
-      `/apis/apps/v1${namespace ? `/namespaces/${encodeURIComponent(namespace)}` : ""}/deployments`,
-      {
-        labelSelector: NAME,
-      },
-    );
+  const list = (namespace: string | undefined) => {
+    const within = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : "";
+    return kube.list<V1Deployment>(`/apis/apps/v1${within}/deployments`, { labelSelector: NAME });
+  };
   let searched = flags.namespace;
   const deployments = await list(searched)
     .catch((error: unknown) => {
@@ -64,7 +65,7 @@ export function ownPods({ kube, release }: Installation, component: "coordinator
   return kube.list(paths.pods(release.namespace), { labelSelector });
 }
 
-/** The installed values, unless they are refused. Loads the schema, which `status` does not need. */
+/** The installed values, or nothing if they are invalid. The schema is imported late, so that `status` need not load it. */
 export async function installedValues({ kube, release }: Installation): Promise<Values | undefined> {
   const { CONFIG_KEY, readConfig } = await import("../../shared/config/read.ts");
   const path = paths.configMaps(release.namespace, namesOf(release).config);

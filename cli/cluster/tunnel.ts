@@ -9,7 +9,7 @@ const HANDSHAKE = 10 * SECOND;
 /** One connection to a port on a pod's loopback, through the API server. */
 export async function openTunnel({ config }: Cluster, namespace: string, pod: string, port: number): Promise<Duplex> {
   const [near, far] = duplexPair();
-  const complaints = new Writable({
+  const errors = new Writable({
     write(text: Buffer, _, done) {
       if (text.length > 0) near.destroy(new Error(text.toString()));
       done();
@@ -17,7 +17,7 @@ export async function openTunnel({ config }: Cluster, namespace: string, pod: st
   });
   // The tunnel may fail before its user listens; a write then reports that it is closed.
   near.on("error", () => {});
-  const opening = new PortForward(config).portForward(namespace, pod, [port], far, complaints, far).then(
+  const opening = new PortForward(config).portForward(namespace, pod, [port], far, errors, far).then(
     (opened) => {
       const socket = opened as WebSocket;
       socket.on("close", () => far.end());

@@ -10,7 +10,7 @@ import { jsonLines, print } from "../terminal.ts";
 export async function run(flags: Flags, own: { port?: number; open: boolean }): Promise<void> {
   const installation = await findInstallation(flags);
   const leader = new Leader(installation);
-  // What keeps the page from loading is better said here than in the browser.
+  // If no leader answers, fail here in the terminal, before a browser is opened.
   await leader.status();
   const address = { host: "127.0.0.1", port: own.port ?? 0 };
   const port = await serveHttp(

@@ -12,7 +12,11 @@ const PERIOD = 2 * SECOND;
 function redraw(lines: string[]): void {
   const { stdout } = process;
   let rows = 0;
-  const fitting = lines.filter((line) => (rows += Math.ceil((line.length || 1) / stdout.columns)) < stdout.rows);
+  const fitting: string[] = [];
+  for (const line of lines) {
+    rows += Math.ceil((line.length || 1) / stdout.columns);
+    if (rows < stdout.rows) fitting.push(line);
+  }
   stdout.cursorTo(0, 0);
   stdout.clearScreenDown();
   print(fitting);

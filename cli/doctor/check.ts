@@ -1,5 +1,5 @@
 export interface Check {
-  /** `warn`: jobs run, but a person should know. `fail`: some do not. */
+  /** `warn` means that jobs run but something needs attention, and `fail` that some jobs cannot run. */
   verdict: "ok" | "warn" | "fail";
   subject: string;
   message: string;

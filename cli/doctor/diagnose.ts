@@ -1,15 +1,16 @@
+import type { V1Pod } from "@kubernetes/client-node";
 import { poolsOf } from "../../shared/config/schema.ts";
 import { LABEL } from "../../shared/pods/labels.ts";
 import { describeRoom } from "../../shared/pods/room.ts";
 import type { PoolStatus, Problem, Status } from "../../shared/protocol/status.ts";
 import { fitAdvice, OPT_IN } from "../report/advice.ts";
-import { firstAilment, isReady } from "../report/own-pods.ts";
+import { whyNotReady, isReady } from "../report/own-pods.ts";
 import { counted, some } from "../terminal.ts";
 import type { Check } from "./check.ts";
 import type { Facts } from "./facts.ts";
 import { checkQuota } from "./quotas.ts";
 
-/** Problems in spite of which jobs run. */
+/** Problems that keep no job from running. */
 const MINOR = new Set<Problem["topic"]>(["Rerun", "Removal"]);
 
 const fromProblem = ({ topic, pool, message }: Problem): Check => ({
@@ -22,14 +23,20 @@ function* coordinatorChecks({ status, coordinators = [], unread }: Facts): Gener
   const subject = "coordinator";
   if (!status) return yield { verdict: "fail", subject, message: unread.status ?? "there is no status" };
   yield { verdict: "ok", subject, message: `${status.leader} leads` };
-  const ailment = firstAilment(coordinators.filter(({ metadata }) => !metadata?.deletionTimestamp));
-  if (ailment) yield { verdict: "warn", subject, message: ailment };
+  const notReady = whyNotReady(coordinators.filter(({ metadata }) => !metadata?.deletionTimestamp));
+  if (notReady) yield { verdict: "warn", subject, message: notReady };
   if (status.draining)
     yield { verdict: "fail", subject, message: "the release is drained", fix: "berth drain --cancel" };
   else if (status.pools.length === 0)
     yield { verdict: "fail", subject: "pools", message: "none runs", fix: "add one under pools" };
   const active = new Set(status.pools.map(({ name }) => name));
   yield* status.problems.filter(({ pool = "" }) => !active.has(pool)).map(fromProblem);
+}
+
+/** The kubectl arguments that best show why these agent pods do not serve their nodes. */
+function commandToInspect(agents: V1Pod[]): string {
+  if (agents.length === 0) return "describe daemonsets";
+  return agents.every(isReady) ? `logs ${agents[0]?.metadata?.name}` : "describe pods";
 }
 
 function* nodeChecks({ release, agents = [], autoscaled }: Facts, { nodes, pools }: Status): Generator<Check> {
@@ -44,20 +51,18 @@ function* nodeChecks({ release, agents = [], autoscaled }: Facts, { nodes, pools
 
   // Windows nodes get agents only once there is a Windows pool.
   const served = new Set<string>(["linux", ...pools.map(({ os }) => os)]);
-  const bare = optedIn.filter(({ state, os }) => state === "no-agent" && served.has(os)).map(({ name }) => name);
-  if (bare.length === 0) return;
-  const theirs = agents.filter(({ spec }) => !spec?.nodeName || bare.includes(spec.nodeName));
+  const agentless = optedIn.filter(({ state, os }) => state === "no-agent" && served.has(os)).map(({ name }) => name);
+  if (agentless.length === 0) return;
+  const theirs = agents.filter(({ spec }) => !spec?.nodeName || agentless.includes(spec.nodeName));
   const kubectl = `kubectl -n ${release.namespace}`;
   const running = theirs.find(isReady)?.metadata?.name;
   const cause =
-    firstAilment(theirs) ?? (running ? `the pod ${running} cannot reach the coordinator` : "there is no pod");
-  const look =
-    theirs.length === 0 ? "describe daemonsets" : theirs.every(isReady) ? `logs ${running}` : "describe pods";
+    whyNotReady(theirs) ?? (running ? `the pod ${running} cannot reach the coordinator` : "there is no pod");
   yield {
     verdict: "fail",
     subject: "agents",
-    message: `missing on ${some(bare)}: ${cause}`,
-    fix: `see ${kubectl} ${look}`,
+    message: `missing on ${some(agentless)}: ${cause}`,
+    fix: `see ${kubectl} ${commandToInspect(theirs)}`,
   };
 }
 

@@ -37,16 +37,19 @@ function chargeOf(pool: Pool, release: Release, admitted: Room | undefined): Roo
 export function checkQuota(quota: V1ResourceQuota, pool: Pool, release: Release, admitted: Room | undefined): Check[] {
   const charge = chargeOf(pool, release, admitted);
   const bounds = Object.entries(quota.spec?.hard ?? {}).flatMap(([key, hard]) => {
-    const [resource, each] = [key.replace(/^(requests|limits)\./, ""), charge[key]];
+    const resource = key.replace(/^(requests|limits)\./, "");
+    const each = charge[key];
     if (!each) return [];
-    const [limit, used] = [parseQuantity(resource, hard), parseQuantity(resource, quota.status?.used?.[key] ?? 0)];
+    const limit = parseQuantity(resource, hard);
+    const used = parseQuantity(resource, quota.status?.used?.[key] ?? 0);
     const text = `${key} is limited to ${hard}, and a berth takes ${formatQuantity(resource, each)}`;
     return [{ text, berths: Math.floor(limit / each), isFull: limit - used < each }];
   });
   const [tightest] = bounds.toSorted((a, b) => a.berths - b.berths);
   if (!tightest) return [];
   const { name } = quota.metadata ?? {};
-  const [subject, fix] = [`pool ${pool.name}`, `kubectl -n ${release.jobNamespace} edit resourcequota ${name}`];
+  const subject = `pool ${pool.name}`;
+  const fix = `kubectl -n ${release.jobNamespace} edit resourcequota ${name}`;
   const isScoped = Boolean(quota.spec?.scopes ?? quota.spec?.scopeSelector);
   const named = `the quota ${name}${isScoped ? ", if its scope covers jobs," : ""}`;
   if (tightest.berths === 0) {

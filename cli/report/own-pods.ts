@@ -4,8 +4,8 @@ import { namesOf, type Release } from "../../shared/config/release.ts";
 
 export const isReady = (pod: V1Pod): boolean => podCondition(pod, "Ready")?.status === "True";
 
-/** What ails the first of Berth's own pods that is not ready. */
-export function firstAilment(pods: V1Pod[]): string | undefined {
+/** Describes one of these pods that is not ready, preferring one with a known cause. */
+export function whyNotReady(pods: V1Pod[]): string | undefined {
   const unready = pods.filter((pod) => !isReady(pod));
   const pod = unready.find(podTrouble) ?? unready[0];
   return pod && `the pod ${pod.metadata?.name} is not ready: ${podTrouble(pod)?.message ?? pod.status?.phase}`;
@@ -29,6 +29,6 @@ export function explainSilence(
   const leader = pods.find(({ metadata }) => metadata?.name === holder);
   if (leader && isReady(leader))
     return `the leader ${holder} does not answer (${error}); see ${kubectl} logs ${holder}`;
-  if (!pods.some(isReady)) return `no coordinator leads, as ${firstAilment(pods)}; see ${kubectl} describe pods`;
+  if (!pods.some(isReady)) return `no coordinator leads, as ${whyNotReady(pods)}; see ${kubectl} describe pods`;
   return `no coordinator leads; a standby takes over within 20 s, or else see ${kubectl} logs ${deployment}`;
 }

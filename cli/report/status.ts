@@ -7,10 +7,14 @@ import { age, describeFailure, table } from "./format.ts";
 const NODES_SHOWN = 20;
 const FAILURES_SHOWN = 5;
 
-function poolRow(pool: PoolStatus, { problems }: Status) {
-  const { name, mode, os, room, waiting, starting, idle, busy, maxRunners, github } = pool;
-  const failing = problems.some(({ pool: of, topic }) => of === name && topic === "GitHub");
-  const link = github.healthy ? "ok" : failing ? "failing" : "connecting";
+function gitHubState({ name, github }: PoolStatus, { problems }: Status): string {
+  if (github.healthy) return "ok";
+  return problems.some(({ pool, topic }) => pool === name && topic === "GitHub") ? "failing" : "connecting";
+}
+
+function poolRow(pool: PoolStatus, status: Status) {
+  const { name, mode, os, room, waiting, starting, idle, busy, maxRunners } = pool;
+  const link = gitHubState(pool, status);
   return [name, mode, os, room ? describeRoom(room) : "-", waiting, starting, idle, busy, maxRunners, link];
 }
 
@@ -26,8 +30,11 @@ function nodeRow({ name, os, arch, state, reason, room, berths }: NodeStatus) {
   return [name, `${os}/${arch}`, free("cpu", 1000, ""), free("memory", 2 ** 30, "Gi"), berths.length, busy, standing];
 }
 
-/** Nodes in trouble come first, and those that are none of Berth's business last. */
-const rank = ({ state }: NodeStatus) => (state === "open" ? 1 : state === "not-opted-in" ? 2 : 0);
+/** Nodes in trouble come first, then open ones, then those that have not opted in. */
+function rank({ state }: NodeStatus): number {
+  if (state === "not-opted-in") return 2;
+  return state === "open" ? 1 : 0;
+}
 
 function nodeLines(nodes: NodeStatus[], wide: boolean): string[] {
   const sorted = nodes.toSorted(

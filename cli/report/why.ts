@@ -21,6 +21,11 @@ const failed = (failure: FailureStatus, now: number): Reason => ({
   change: failureAdvice(failure),
 });
 
+function poolNames({ pools }: Status): string {
+  const names = pools.map(({ name }) => name);
+  return some(names, 10) || "none";
+}
+
 function releaseReasons({ draining, problems }: Status): Reason[] {
   return [
     ...(draining ? [{ reason: "the release is drained, so no pool takes jobs", change: "berth drain --cancel" }] : []),
@@ -28,7 +33,7 @@ function releaseReasons({ draining, problems }: Status): Reason[] {
   ];
 }
 
-/** Why GitHub would keep jobs back, which Berth then never sees. */
+/** Why GitHub may leave jobs in its own queue, where Berth cannot see them. */
 function intakeReasons({ name, intake, maxRunners, github }: PoolStatus): Reason[] {
   const raise = `raise pools.${name}.maxRunners`;
   if (maxRunners === 0) return [{ reason: `${name} is paused by maxRunners: 0`, change: raise }];
@@ -58,12 +63,7 @@ function aboutPool(status: Status, name: string): Answer {
   const pool = status.pools.find((each) => each.name.toLowerCase() === name.toLowerCase());
   if (!pool) {
     const reasons = releaseReasons(status);
-    const others =
-      some(
-        status.pools.map((each) => each.name),
-        10,
-      ) || "none";
-    const summary = `no pool ${name} runs (there is: ${others})`;
+    const summary = `no pool ${name} runs (there is: ${poolNames(status)})`;
     if (reasons.length === 0) throw new Error(`${summary}; give a pool's name, or the URL of a run`);
     return { summary, reasons };
   }
@@ -88,7 +88,7 @@ function aboutPool(status: Status, name: string): Answer {
   };
 }
 
-/** The same for the address of a run, of its attempts and of its jobs. */
+/** Reduces the URL of a run, of one of its attempts or of one of its jobs to the same key. */
 function runKey(address: string): string | undefined {
   const url = URL.parse(address);
   const run = /^\/[^/]+\/[^/]+\/actions\/runs\/\d+(?=\/|$)/.exec(url?.pathname ?? "")?.[0];
@@ -109,12 +109,7 @@ function unknownRun(status: Status): Answer {
       {
         reason:
           "a job that ended by itself has its log on GitHub; one that is still queued has been assigned to no pool",
-        change: `check its runs-on (the pools are: ${
-          some(
-            status.pools.map(({ name }) => name),
-            10,
-          ) || "none"
-        }), the runner group's access, and needs, concurrency and approvals`,
+        change: `check its runs-on (the pools are: ${poolNames(status)}), the runner group's access, and needs, concurrency and approvals`,
       },
     ],
   };

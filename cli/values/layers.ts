@@ -24,7 +24,7 @@ export interface TextFile {
 export interface Layer {
   file: string;
   data: Tree;
-  /** The line of the longest start of `path` that is written here, and that start's length. */
+  /** Follows `path` as far as this document has it. Returns the line reached, and the number of steps that matched. */
   locate: (path: Path) => { line: number; depth: number };
 }
 
@@ -43,7 +43,7 @@ const SYNTAX_FIXES: Partial<Record<YAMLError["code"], string>> = {
   BLOCK_AS_IMPLICIT_KEY: "check the indentation here and on the next line, and quote a value that holds a colon",
 };
 
-/** The parser's message is cut where it would start to quote the file. */
+/** The parser's message is cut before it quotes the file, which may hold a credential. */
 const syntaxMessage = ({ code, message }: YAMLError) =>
   SYNTAX_FIXES[code] ?? `not valid YAML: ${message.split(/: |\n/)[0]}`;
 
@@ -63,20 +63,20 @@ function offsetOf(document: Document, path: Path): { offset: number; depth: numb
   return found;
 }
 
-/** What the parser accepts, though it cannot be what the author meant. */
-function slipsIn(document: Document): { offset: number; message: string }[] {
-  const slips: { offset: number; message: string }[] = [];
+/** Finds valid YAML that cannot be what its author meant, such as the key `on` or a typographic quote. */
+function typosIn(document: Document): { offset: number; message: string }[] {
+  const typos: { offset: number; message: string }[] = [];
   visit(document, {
     Scalar(role, { value, source = "", range }) {
       const offset = range?.[0] ?? 0;
       if (role === "key" && typeof value !== "symbol" && String(value) !== source) {
-        slips.push({ offset, message: `Helm reads the key ${source} as ${String(value)}; put it in quotes` });
+        typos.push({ offset, message: `Helm reads the key ${source} as ${String(value)}; put it in quotes` });
       } else if (/^[\u00a0“”‘’]|[\u00a0“”‘’]$/.test(source) && range?.[1] === offset + source.length) {
-        slips.push({ offset, message: "YAML takes a typographic quote or a no-break space as text; retype it" });
+        typos.push({ offset, message: "YAML takes a typographic quote or a no-break space as text; retype it" });
       }
     },
   });
-  return slips;
+  return typos;
 }
 
 /** The documents of a file that hold something. With mistakes, there may be fewer. */
@@ -102,7 +102,7 @@ export function parseLayers({ file, text: written }: TextFile): { layers: Layer[
       refuse(error.pos[0], syntaxMessage(error) + hint);
       continue;
     }
-    for (const { offset, message } of slipsIn(document)) refuse(offset, message);
+    for (const { offset, message } of typosIn(document)) refuse(offset, message);
     try {
       const data: unknown = JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: 10_000 })));
       if (isTree(data)) layers.push({ file, data, locate });

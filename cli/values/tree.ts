@@ -24,7 +24,7 @@ export function overlay(base: Tree, over: Tree): Tree {
   return { ...base, ...Object.fromEntries(merged) };
 }
 
-/** A copy that shares no part, not even where YAML aliases did, and that has no keys without a value. */
+/** A deep copy without the keys whose value is null. Parts that YAML aliases shared become separate. */
 export function withoutNulls<T>(value: T): T {
   return JSON.parse(JSON.stringify(value, (_, each) => each ?? undefined));
 }
@@ -32,5 +32,9 @@ export function withoutNulls<T>(value: T): T {
 export const isEmpty = (value: unknown): boolean =>
   value === undefined || value === "" || (typeof value === "object" && Object.values(value ?? {}).every(isEmpty));
 
-export const showPath = (path: Path): string =>
-  path.map((key, index) => (typeof key === "number" ? `[${key}]` : index > 0 ? `.${key}` : key)).join("");
+function showStep(key: Path[number], index: number): string {
+  if (typeof key === "number") return `[${key}]`;
+  return index > 0 ? `.${key}` : key;
+}
+
+export const showPath = (path: Path): string => path.map(showStep).join("");

@@ -8,7 +8,7 @@ interface Model {
 const PRIMITIVES = new Set(["string", "number", "boolean", "IntOrString", "Quantity"]);
 /** The official models type these as strings, but YAML users write numbers too. */
 const QUANTITIES = new Set(["requests", "limits", "overhead", "sizeLimit", "divisor"]);
-/** Templates are merged by name. */
+/** The types whose `name` is required, since entries of a template are merged by it. */
 const NAMED = new Set(["Container", "Volume", "EnvVar", "VolumeMount"]);
 
 /** The fields of a pod template, from the official client's models, in the notation of `kubeType`. */
@@ -25,8 +25,8 @@ export function podFields(): Record<string, Record<string, string>> {
     if (types[name]) return name;
     const fields: Record<string, string> = {};
     types[name] = fields;
-    for (const { baseName, type } of (models as unknown as Record<string, Model>)[declared]?.getAttributeTypeMap() ??
-      []) {
+    const model = (models as unknown as Record<string, Model>)[declared];
+    for (const { baseName, type } of model?.getAttributeTypeMap() ?? []) {
       if (name === "PodSpec" && baseName in OWNED_POD_FIELDS) continue;
       fields[baseName] = visit(type, baseName) + (baseName === "name" && NAMED.has(name) ? "!" : "");
     }

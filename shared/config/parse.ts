@@ -10,11 +10,10 @@ function explain(issue: z.core.$ZodIssue): Mistake[] {
   if (issue.code === "invalid_key") return [{ path, message: issue.issues[0]?.message ?? issue.message }];
   if (issue.code !== "unrecognized_keys") return [{ path, message: issue.message }];
   const inPodSpec = path.slice(-2).join(".") === "template.spec";
-  return issue.keys.map((key) => ({
-    path: [...path, key],
-    message:
-      inPodSpec && Object.hasOwn(OWNED_POD_FIELDS, key) ? `cannot be set: ${OWNED_POD_FIELDS[key]}` : "unknown key",
-  }));
+  return issue.keys.map((key) => {
+    const isOwned = inPodSpec && Object.hasOwn(OWNED_POD_FIELDS, key);
+    return { path: [...path, key], message: isOwned ? `cannot be set: ${OWNED_POD_FIELDS[key]}` : "unknown key" };
+  });
 }
 
 export function checkValues(input: unknown): Checked {

@@ -15,7 +15,7 @@ export function namesOf({ name, namespace }: Pick<Release, "name" | "namespace">
   const clusterWide = `${namespace}-${name}`;
   return {
     config: `${name}-config`,
-    /** A ConfigMap in each namespace that upgrades never replace; it owns all that is made at run time. */
+    /** A ConfigMap in each of the two namespaces. It owns every object that is made at run time, and upgrades keep it. */
     anchor: `${name}-anchor`,
     ledger: `${name}-ledger`,
     lease: `${name}-coordinator`,

@@ -33,7 +33,7 @@ const TIMEOUT = 10 * SECOND;
 const KEEP_ALIVE = 60 * SECOND;
 
 export interface KubeOptions {
-  /** Calls at once, and so connections besides those of streams. */
+  /** The most calls at once. Each needs a connection; streams have their own, and do not count. */
   concurrency?: number;
   onCall?: (method: string, status: number) => void;
 }
@@ -105,9 +105,9 @@ export class Kube {
     // All agents share one account, and so one queue at the API server, which a burst can overflow.
     const shouldRetry = ({ error }: { error: Error }) =>
       hasStatus(error, 429) && /too many requests/i.test(error.message);
-    const patiently = (signal: AbortSignal) =>
+    const withRetries = (signal: AbortSignal) =>
       pRetry(() => exchange(signal), { signal, shouldRetry, minTimeout: 250, randomize: true });
-    return this.#queue.add(() => within(TIMEOUT, this.#signal, patiently));
+    return this.#queue.add(() => within(TIMEOUT, this.#signal, withRetries));
   }
 
   async #send(method: string, path: string, call: Call, signal: AbortSignal, bodyTimeout: number) {

@@ -10,14 +10,17 @@ export interface Destination {
   address: string;
   /** The name that the certificate must carry. */
   servername: string;
-  /** Read at each attempt, since both rotate. */
+  /** Called for each attempt, since the CA and the token both rotate. */
   credentials(): { ca: string; token: string };
 }
 
-/** A Service goes on choosing a pod for a minute after its node has died. The next attempt may get another. */
+/**
+ * Gives a TCP connection up after half a second. A Service goes on routing to a pod for a minute after that pod's node
+ * has died, and a new attempt may be routed to a live one.
+ */
 function limitConnecting(socket: Socket): void {
   const giveUp = () => socket.connecting && socket.destroy(new Error("no answer"));
-  // Timers run before reads, so after a stall the socket must get one more turn.
+  // Node runs timers before I/O. After the process has stalled, `setImmediate` lets a finished connect be seen first.
   const timer = setTimeout(() => setImmediate(giveUp), SECOND / 2).unref();
   socket.once("connect", () => clearTimeout(timer));
 }
@@ -52,7 +55,7 @@ export class Dialer<Remote extends Api> {
           resolve(this.link);
         });
       });
-    const keep = async () => {
+    const stayConnected = async () => {
       while (!signal.aborted) {
         const link = await persist(connect, { signal, maxDelay: 500, onError: (error) => events.onError(error) });
         if (!link.signal.aborted) await once(link.signal, "abort");
@@ -60,7 +63,7 @@ export class Dialer<Remote extends Api> {
         await pause(Math.random() * 100, signal);
       }
     };
-    keep().catch(() => {});
+    stayConnected().catch(() => {});
   }
 
   /** The open link, or the next one. */

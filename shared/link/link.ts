@@ -19,7 +19,7 @@ export const LINK_LIMITS = {
   openRequests: 512,
 } as const;
 
-/** An agent must notice a dead leader by the time that the next one begins. */
+/** Three missed heartbeats must take less than the election's 15 s, so that agents are free for the next leader. */
 const HEARTBEAT = 4 * SECOND;
 
 interface Frame {
@@ -46,7 +46,11 @@ export class Link<Remote extends Api> {
     this.#socket = socket;
     this.#controller = childController(parent);
     let missed = 0;
-    const heartbeat = setInterval(() => (++missed > 2 ? this.close() : socket.ping()), HEARTBEAT);
+    const heartbeat = setInterval(() => {
+      missed++;
+      if (missed > 2) this.close();
+      else socket.ping();
+    }, HEARTBEAT);
     this.signal.addEventListener("abort", () => {
       clearInterval(heartbeat);
       socket.terminate();
@@ -63,7 +67,10 @@ export class Link<Remote extends Api> {
     return this.#controller.signal;
   }
 
-  /** Must be called in the turn that made the link. Rate limits bind the peers of a server. */
+  /**
+   * Sets the handlers for the peer's calls. Call it synchronously after making the link, or a first call may be missed.
+   * A server passes `limited`, which holds the peer to `LINK_LIMITS`.
+   */
   serve<Local extends Api>(handlers: Handlers<Local>, { limited }: { limited: boolean }): void {
     this.#handlers = handlers;
     this.#limited = limited;
@@ -78,7 +85,7 @@ export class Link<Remote extends Api> {
     this.#send({ method, params });
   }
 
-  /** Rejects with a `Refusal` if the peer did; any other error means that the outcome is unknown. */
+  /** Rejects with a `Refusal` if the peer refused the call. After any other error, the call may or may not have run. */
   async call<M extends keyof Remote & string>(
     method: M,
     params: Parameters<Remote[M]>[0],

@@ -13,7 +13,7 @@ export interface KeyPair {
 }
 
 export interface Host<Peer, Remote extends Api> {
-  /** `undefined` refuses the token. A throw asks the peer to come back. */
+  /** Resolves with the token's owner, or with `undefined` to refuse it (401). If it throws, the peer gets 503 and retries. */
   identify(token: string): Promise<Peer | undefined>;
   accept(peer: Peer, link: Link<Remote>): void;
 }
@@ -24,7 +24,7 @@ export interface LinkServer {
 }
 
 const MOST_CONNECTIONS = 16_384;
-/** For each address. Many agents can share one, and each attempt costs the API server a token review. */
+/** Limits for each client address. Many agents can share an address, and each attempt costs the API server a token review. */
 const PER_SECOND = { attempts: 500, failures: 10 };
 
 /** A TLS server for links that are authenticated by a bearer token. */
@@ -38,9 +38,10 @@ export async function serveLinks<Peer, Remote extends Api>(
     reply.writeHead(404, { connection: "close" }).end(),
   );
   server.maxConnections = MOST_CONNECTIONS;
-  const [attempts, failures] = [new PerSecond(), new PerSecond()];
+  const attempts = new PerSecond();
+  const failures = new PerSecond();
 
-  /** Returns the status of a refusal. */
+  /** Opens a link for the request, or returns the HTTP status with which to refuse it. */
   async function upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<number | undefined> {
     const from = request.socket.remoteAddress ?? "";
     if (attempts.add(from) > PER_SECOND.attempts || failures.add(from, 0) >= PER_SECOND.failures) return 429;

@@ -4,15 +4,15 @@ export const LABEL = {
   enabled: "berth.dev/enabled",
   role: "berth.dev/role",
   pool: "berth.dev/pool",
-  /** The scale set's key, which changes with the pool's GitHub URL and runner group. */
+  /** The pool's key: a hash of its name, GitHub URL and runner group, which together identify its scale set. */
   set: "berth.dev/set",
-  /** The lease id, which is also the name of the runner and of its pod. */
+  /** The berth's id, which is also the name of the runner and of its pod. */
   berth: "berth.dev/berth",
   busy: "berth.dev/busy",
 } as const;
 
 export const ANNOTATION = {
-  /** On runner pods, which have no `nodeName` until they are bound. */
+  /** On runner pods: the node that the pod is pinned to. `nodeName` is set only once the pod is bound. */
   node: "berth.dev/node",
   /** A hash of everything that shaped the pod. */
   revision: "berth.dev/revision",
@@ -28,7 +28,7 @@ export const ANNOTATION = {
 
 export type Role = "runner" | "workflow" | "step" | "scout" | "fence" | "usher";
 
-/** The coordinator's pods, which run nothing of a job. */
+/** The roles of the pause pods that the coordinator makes. They run no part of a job. */
 export const PAUSE_ROLES: Role[] = ["scout", "fence", "usher"];
 
 export const CONTAINER = { runner: "runner", room: "room", job: "job", dind: "dind" } as const;
@@ -37,14 +37,14 @@ const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 export const YIELDING_ANNOTATIONS: Record<string, string> = { [SAFE_TO_EVICT]: "true" };
 
-/** What holds off both autoscalers and, through the chart's disruption budget, drains. */
+/** Protects a busy pod. The annotations stop both autoscalers, and the label puts the pod under the chart's disruption budget. */
 export const BUSY_METADATA = {
   labels: { [LABEL.busy]: "true" },
   annotations: { [SAFE_TO_EVICT]: "false", "karpenter.sh/do-not-disrupt": "true" },
 } as const;
 
 /**
- * Marks a runner pod busy. It also drops the record of field owners, which nothing reads here: that is a third of the
- * pod in every later list, watch and write.
+ * Marks a runner pod busy. It also clears `managedFields`, which Berth never reads, and which would be a third of the
+ * pod's size in every later list, watch and write.
  */
 export const BUSY_PATCH = { metadata: { ...BUSY_METADATA, managedFields: [{}] } };

@@ -3,7 +3,7 @@ import { ANNOTATION } from "./labels.ts";
 import { merge } from "../runtime/merge.ts";
 
 /**
- * Pins a pod by affinity. `nodeName` would pass the scheduler by: it would skip cordons, preempt nothing, and leave
+ * Pins a pod by affinity. Setting `nodeName` would bypass the scheduler: the pod would ignore cordons, preempt nothing, and leave
  * `WaitForFirstConsumer` claims pending.
  */
 export function pin(pod: V1Pod, node: string): V1Pod {

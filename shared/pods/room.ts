@@ -40,7 +40,7 @@ function containerRoom(container: V1Container, statuses: V1ContainerStatus[] = [
   return larger(asked, larger(toRoom(status?.resources?.requests), toRoom(status?.allocatedResources)));
 }
 
-/** A runner pod counts the slot of its workflow pod from the start, since slots cannot be held. */
+/** How many of its node's pod slots a pod counts for. A slot cannot be reserved, so a runner pod counts its workflow pod's too. */
 function podSlots({ metadata }: V1Pod): number {
   if (metadata?.labels?.[LABEL.role] === "workflow") return 0;
   return metadata?.annotations?.[ANNOTATION.workflow] ? 2 : 1;

@@ -2,7 +2,7 @@ import type { V1Container, V1Pod, V1PodSpec, V1ResourceRequirements } from "@kub
 import { ANNOTATION } from "./labels.ts";
 import { toQuantities, toRoom } from "./room.ts";
 
-/** The pool's say in a berth's workflow and step pods. It is kept on the runner pod, out of the job's reach. */
+/** The pool's settings for a berth's workflow and step pods. They are stored on the runner pod, where the job cannot change them. */
 export interface WorkflowPlan {
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
@@ -15,7 +15,7 @@ export interface WorkflowPlan {
   allow: { privileged: boolean; capabilities: string[]; hostPaths: string[] };
 }
 
-/** Only the runner pods of `kubernetes` pools have one. */
+/** Reads a runner pod's plan. Only those of `kubernetes` pools have one. */
 export function planOf({ metadata }: V1Pod): WorkflowPlan | undefined {
   const text = metadata?.annotations?.[ANNOTATION.workflow];
   return text ? JSON.parse(text) : undefined;
@@ -24,17 +24,21 @@ export function planOf({ metadata }: V1Pod): WorkflowPlan | undefined {
 export const WORK_VOLUME = "work";
 
 /**
- * The container as it is first made. With no requests a pod fits any node, however full; a request that is left out
- * would default to its limit.
+ * Sets a container's requests to zero, so that its pod fits any node, however full. The zeros must be written out,
+ * because a request that is left out defaults to its limit.
  */
 export function withoutRequests(container: V1Container): V1Container {
   const requests = { cpu: "0", memory: "0", "ephemeral-storage": "0" };
   return { ...container, resources: { limits: container.resources?.limits, requests } };
 }
 
-/** A resize may not change the QoS class, and a pod without requests is Burstable: so they must stay short of the limits. */
+/**
+ * Takes one millicore off requests that equal their limits. A workflow pod starts without requests, as Burstable, and
+ * Kubernetes refuses a resize that would make it Guaranteed.
+ */
 export function burstable({ requests, limits }: V1ResourceRequirements): V1ResourceRequirements {
-  const [asked, most] = [toRoom(requests), toRoom(limits)];
+  const asked = toRoom(requests);
+  const most = toRoom(limits);
   if (!asked.cpu || asked.cpu !== most.cpu || asked.memory !== most.memory) return { requests, limits };
   return { requests: toQuantities({ ...asked, cpu: asked.cpu - 1 }), limits };
 }

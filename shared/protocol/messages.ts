@@ -5,7 +5,7 @@ import { Refusal } from "../runtime/errors.ts";
 // Every message ignores fields that it does not know, since versions mix during a rollout. No schema is recursive, so
 // the schemas are also the limit on nesting.
 
-/** Parses a message from a peer. The error names the place, and never repeats a value. */
+/** Parses a message from a peer. An error names the field's path but not its value, which could be a secret. */
 export function parseMessage<T>(schema: z.ZodType<T>, params: unknown): T {
   const result = schema.safeParse(params);
   if (result.success) return result.data;
@@ -15,11 +15,11 @@ export function parseMessage<T>(schema: z.ZodType<T>, params: unknown): T {
 
 const room = z.record(z.string().max(317), z.number());
 
-/** What the supervisor has seen of its runner, in order. `stopped`: it ended a busy runner because of a deadline. */
+/** What the supervisor has seen of its runner, in order. `stopped` means that it ended a busy runner for a deadline. */
 export const stageSchema = z.enum(["unregistered", "registered", "idle", "busy", "done", "stopped"]);
 export type Stage = z.infer<typeof stageSchema>;
 
-/** What the replacement of a filler would look like. */
+/** A filler's namespace and labels. The pod that replaces it will have the same, and a fence keeps that one out. */
 const fillerKindSchema = z.object({
   namespace: z.string().max(63),
   labels: z.record(z.string().max(317), z.string().max(63)),
@@ -27,6 +27,7 @@ const fillerKindSchema = z.object({
 export type FillerKind = z.infer<typeof fillerKindSchema>;
 export const MOST_FILLER_KINDS = 32;
 
+/** What an agent tells the coordinator about its node. */
 export const advertSchema = z.object({
   os: z.string().max(32),
   arch: z.string().max(32),
@@ -62,7 +63,7 @@ export type LaunchRequest = z.infer<typeof launchRequestSchema>;
 /** A launch is declined either because of the node, or because the API server refused its pod. */
 export type LaunchAnswer = { accepted: true } | { accepted: false; cause: "node" | "pod"; message: string };
 
-/** The nonce tells a supervisor's retry from a second request out of the same pod. */
+/** A supervisor sends the same nonce with each retry. A request with another nonce is a second one, and is refused. */
 export const registerSchema = z.object({ nonce: z.string().max(64) });
 export const relayedRegisterSchema = registerSchema.extend({ berth: z.string().max(63) });
 

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 
-/** A lifetime that ends by itself or with its parent. Everything started under its signal stops with it. */
+/** An `AbortController` that also aborts when `parent` does, and whose signal may have any number of listeners. */
 export function childController(parent?: AbortSignal): AbortController {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   if (!parent) return controller;
-  // Removed by hand: under the listener option `signal`, Node's weak listeners keep aborted controllers on the heap.
+  // The listener is removed by hand. With `addEventListener`'s option `signal`, Node keeps aborted controllers on the heap.
   const abort = () => controller.abort();
   parent.addEventListener("abort", abort);
   onAbort(controller.signal, () => parent.removeEventListener("abort", abort));

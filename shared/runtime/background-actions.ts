@@ -3,8 +3,9 @@ import type { Logger } from "./log.ts";
 import { pause, SECOND } from "./time.ts";
 
 /**
- * Runs the actions that a loop decides on, one for each key at a time. A key rests after its action, so that a cache
- * that lags behind our own write does not make the loop repeat it; if the action failed, a later pass asks again.
+ * Runs a control loop's actions in the background. An action is skipped while another with the same key runs, and for
+ * 2 s afterwards: the loop's cache lags behind the action's write, and would make the loop ask for it again. A failed
+ * action is only logged, since a later pass asks for it anew. The key is a phrase for that log, such as "remove POD".
  */
 export class BackgroundActions {
   readonly #keys = new Set<string>();

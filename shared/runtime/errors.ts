@@ -1,4 +1,4 @@
-/** An answer that asking again will not change. Its message is written for the person who reads it. */
+/** An error that a retry will not cure. Its message is shown to users. */
 export class Refusal extends Error {}
 
 export function messageOf(error: unknown): string {

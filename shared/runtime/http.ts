@@ -15,7 +15,7 @@ export interface Address {
 
 export const REQUEST_LIMITS = { maxHeaderSize: 16 * 1024, headersTimeout: 10 * SECOND, requestTimeout: 10 * SECOND };
 
-/** For each address. */
+/** The limit for each client address. */
 const REQUESTS_PER_SECOND = 100;
 
 /** Listens until the signal aborts, and returns the port. */

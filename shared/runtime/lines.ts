@@ -11,7 +11,11 @@ export async function* lineBatches(
   for await (const chunk of stream) {
     const lines = decoder.decode(chunk, { stream: true }).split("\n");
     lines[0] = rest + lines[0];
-    rest = (lines.at(-1)?.length ?? 0) > maxLength ? "" : (lines.pop() ?? "");
+    rest = lines.pop() ?? "";
+    if (rest.length > maxLength) {
+      lines.push(rest);
+      rest = "";
+    }
     if (lines.length > 0) yield lines;
   }
   if (rest) yield [rest];

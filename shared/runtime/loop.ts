@@ -32,7 +32,7 @@ export function startLoop(pass: () => void, periodMs: number, log: Logger, signa
   return wake;
 }
 
-/** Repeats the last result for ten times as long as it took, so that no number of readers can take the thread. */
+/** Caches the result of `compute` for ten times as long as it took, so that callers use at most a tenth of the thread. */
 export function sparingly<T>(compute: () => T): () => T {
   let last: { value: T; until: number } | undefined;
   return () => {

@@ -1,6 +1,6 @@
 import { SECOND } from "./time.ts";
 
-/** Counts by key, and starts again each second. */
+/** Counters by key, for rate limits. All of them are reset each second. */
 export class PerSecond {
   #start = 0;
   #counts = new Map<string, number>();

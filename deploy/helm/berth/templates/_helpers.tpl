@@ -49,7 +49,7 @@ metadata:
 - --log-level={{ .Values.logLevel }}
 {{- end }}
 
-{{/* Takes (list $ component values). A mesh would break the node-local Service, and keep the uninstall Job from ending. */}}
+{{/* Takes (list $ component values). Service meshes are turned off: a sidecar would break the node-local Service, and keep the uninstall Job from ending. */}}
 {{- define "berth.podMetadata" -}}
 metadata:
   labels:
@@ -93,7 +93,7 @@ securityContext:
   seccompProfile: { type: RuntimeDefault }
 {{- end }}
 
-{{/* glibc otherwise keeps freed TLS buffers, which lie between those of long-lived links. */}}
+{{/* Without this, glibc cannot return freed TLS buffers to the system, since they lie between those of long-lived links. */}}
 {{- define "berth.malloc" -}}
 - { name: MALLOC_MMAP_THRESHOLD_, value: "8192" }
 - { name: MALLOC_ARENA_MAX, value: "2" }

@@ -31,7 +31,7 @@ spec:
         berth.dev/enabled: "true"
       tolerations:
         - operator: Exists
-      {{- /* An agent leaves at once, unless its node has lost the label: then it sees its jobs out. */}}
+      {{- /* An agent exits at once on SIGTERM. Only if its node has lost the opt-in label does it wait for running jobs to end. */}}
       terminationGracePeriodSeconds: 21600
       containers:
         - name: agent

@@ -1,4 +1,4 @@
-{{- /* The coordinator checks these too, and more; here they stop the install itself. */}}
+{{- /* The coordinator checks these rules too, among others. Checking them here makes the install itself fail. */}}
 {{- range $name, $pool := .Values.pools }}
 {{- if and $pool.maxRunners (gt (int $pool.minRunners) (int $pool.maxRunners)) }}
 {{- fail (printf "pools.%s.minRunners is above maxRunners" $name) }}
@@ -15,7 +15,7 @@ kind: ConfigMap
 {{ include "berth.metadata" (list . (printf "%s-config" .Release.Name) .Release.Namespace) }}
 data:
   values.yaml: {{ toPrettyJson .Values | toJson }}
-{{- /* The anchors own everything that is made at run time. Deleting the second one ends every running job. */}}
+{{- /* The anchors own everything that is made at run time. Deleting the one in the job namespace ends every running job. */}}
 {{- range list .Release.Namespace (include "berth.jobNamespace" .) }}
 ---
 apiVersion: v1

@@ -6,7 +6,7 @@ coordinator:
     - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list] }
     - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
   own:
-    # Not by name: a removed pool's credentials are still needed to delete its scale set.
+    # Not limited to named Secrets: a removed pool's credentials are still needed to delete its scale set.
     - { apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list, watch, create] }
     - { apiGroups: [""], resources: [secrets], verbs: [update], resourceNames: [{{ .Release.Name }}-authority, {{ .Release.Name }}-agent-tls] }
     - { apiGroups: [""], resources: [configmaps], verbs: [patch], resourceNames: [{{ .Release.Name }}-ledger] }
