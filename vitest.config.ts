@@ -9,12 +9,11 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{agent,cli,coordinator,inpod,shared,deploy}/**/*.test.ts", "test/{lab,bench}/**/*.test.ts"],
+          include: ["{agent,cli,coordinator,inpod,shared,deploy}/**/*.test.ts", "test/{lab,bench,chaos}/**/*.test.ts"],
           testTimeout: 60_000,
         },
       },
-      // These skip minutes on a clock while a real control plane takes its own time, which a loaded machine can upset.
-      { test: { name: "sim", include: ["test/sim/**/*.test.ts"], ...onCluster, retry: process.env.CI ? 1 : 0 } },
+      { test: { name: "sim", include: ["test/sim/**/*.test.ts"], ...onCluster } },
       // These share one cluster, and must run on its network: see test/run.
       { test: { name: "real", include: ["test/real/**/*.test.ts"], ...onCluster, fileParallelism: false } },
     ],

@@ -7,18 +7,21 @@ function whole(text: string): number {
   return Number(text);
 }
 
-const {
-  seed,
-  jobs,
-  faults = Math.ceil(jobs / 18),
-} = new Command("chaos")
-  .description("Runs jobs on simulated nodes under faults, and exits 0 only if every invariant held.")
+const options = new Command("chaos")
+  .description(
+    "Runs jobs on simulated nodes under faults, and exits 0 only if every invariant held and every planned kind of fault took effect.",
+  )
   .option("--seed <n>", "fixes the jobs and the faults", whole, 1)
-  .option("--jobs <n>", "how many jobs to run", whole, 500)
-  .option("--faults <n>", "how many faults to inject (default: one for 18 jobs)", whole)
+  .option("--jobs <n>", "how many jobs to run, at least", whole, 500)
+  .option(
+    "--faults <n>",
+    "how many faults to inject, each kind once before any repeats (default: one for 18 jobs)",
+    whole,
+  )
   .parse()
   .opts<{ seed: number; jobs: number; faults?: number }>();
 
+const { seed, jobs, faults = Math.ceil(jobs / 18) } = options;
 const result = await chaos({ seed, jobs, faults, say: console.log });
 if (result.broken.length > 0)
   for (const line of result.logs.filter(({ level }) => level !== "info").slice(-30))

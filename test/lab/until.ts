@@ -10,7 +10,7 @@ export async function until<T>(
   limitMs = 90_000,
 ): Promise<Exclude<NonNullable<T>, false | 0 | "">> {
   const deadline = performance.now() + limitMs;
-  for (let pause = 20; ; pause = Math.min(250, pause * 1.3)) {
+  for (let pause = 10; ; pause = Math.min(250, pause * 1.3)) {
     let cause: unknown;
     try {
       const answer = await check();

@@ -11,18 +11,14 @@ test("the standby takes over after a clean stop, a crash and a partition, and ne
   await sim.install({ pools: { a: {} } });
   const long = sim.queue("a", 2, HOUR);
   await running(sim, long);
+  const isRunning = ({ metadata }) => sim.programs.wires.has(metadata.name);
   const ends = [
     (leader: string) => sim.admin.kube.remove(paths.pods("berth", leader)),
     () => sim.killLeader(20_000),
     async (leader: string) => sim.programs.wires.get(leader)?.[0].cut(),
   ];
   for (const end of ends) {
-    await until(
-      "both replicas run",
-      async () =>
-        (await sim.release.ownPods("coordinator")).filter(({ metadata }) => sim.programs.wires.has(metadata.name))
-          .length === 2,
-    );
+    await until("both replicas run", () => sim.ownPods("coordinator").filter(isRunning).length === 2);
     const leader = await sim.release.leader();
     await end(leader);
     await until("another leads", async () => ![leader, ""].includes(await sim.release.leader()));
@@ -39,7 +35,9 @@ test("our CA is replaced without a restart, and watches recover from a restart o
   const sim = await simulate({ nodes: nodes(2) }, { pools: { a: { minRunners: 1 } } });
   const trust = async () =>
     (await sim.admin.kube.get<any>(paths.configMaps("berth-jobs", "berth-trust"))).data["ca.crt"];
-  const [long, before] = [sim.queue("a", 1, HOUR), await trust()];
+  await sim.ready();
+  const before = await trust();
+  const long = sim.queue("a", 1, HOUR);
   await running(sim, long);
   await sim.admin.kube.remove(paths.secrets("berth", "berth-authority"));
   await until("there is a new CA", async () => (await trust()) !== before);
@@ -61,7 +59,7 @@ test("uninstall ends in bounded time with the coordinator down, and stops the jo
   const [job] = sim.queue("a", 1, HOUR);
   await running(sim, [job]);
   await until("two runners are idle", () => idle(sim).length === 2);
-  await sim.admin.kubectl("scale", "-n", "berth", "deployment/berth-coordinator", "--replicas=0");
+  await sim.scaleCoordinators(0);
   await sim.release.uninstall();
   expect(job).toMatchObject({ result: "failed", lost: false });
   expect([sim.github.scaleSets, sim.github.runners, sim.jobPods()]).toEqual([[], [], []]);

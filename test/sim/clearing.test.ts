@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { paths } from "../../shared/kube/paths.ts";
 import { nodes, type Sim } from "../lab/sim/index.ts";
@@ -65,24 +64,27 @@ test("neighbours that compete with scouts and fillers for the same room are neve
   const sim = await simulate({ nodes: nodes(1, { cpu: "4100m" }) }, { pools: { a: cpus(1) } });
   await overprovision(sim, 2, 1);
   await sim.admin.apply({ ...priorityClass("modest", 10), preemptionPolicy: "PreemptLowerPriority" });
-  const [preempted, policies] = [victims(sim), new Set<string>()];
+  const preempted = victims(sim);
+  const policies = new Set<string>();
   sim.kubelets.observers.add(({ metadata, spec }) => {
     if (metadata.namespace === "berth-jobs" && spec.priority > 0) policies.add(spec.preemptionPolicy);
   });
   const jobs = sim.queue("a", 60, 300);
   let landed = 0;
-  async function lane(name: string, priorityClassName?: string): Promise<void> {
-    for (let turn = 0; jobs.some(({ result }) => !result); turn++) {
+  const ended = () => jobs.filter(({ result }) => result).length;
+  /** Makes one neighbour after another. Each stays until a few more jobs have come and gone. */
+  async function compete(name: string, priorityClassName?: string): Promise<void> {
+    for (let turn = 0; ended() < jobs.length; turn++) {
       const pod = { metadata: { name: `${name}-${turn}` }, spec: sleeper(1, priorityClassName) };
       const { metadata } = await sim.admin.kube.create<any>(paths.pods("default"), pod);
-      await sleep(400);
+      const goal = Math.min(ended() + 3, jobs.length);
+      await until("more jobs have ended", () => ended() >= goal);
       if (sim.kubelets.pods.get(metadata.uid)?.spec.nodeName) landed++;
       await sim.admin.kube.remove(paths.pods("default", metadata.name), 0);
-      await sleep(100);
     }
   }
-  // The modest lane may itself preempt the plain one, so the Events say who did.
-  await Promise.all([succeed(jobs), lane("plain"), lane("modest", "modest")]);
+  // A modest neighbour may itself preempt a plain one, so only the Events tell which preemptions were ours.
+  await Promise.all([succeed(jobs), compete("plain"), compete("modest", "modest")]);
   const ours = new Set<string>();
   const events = await sim.admin.kube.list<any>(paths.events("default"), { fieldSelector: "reason=Preempted" });
   for (const { involvedObject, related } of events)

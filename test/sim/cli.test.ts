@@ -5,6 +5,7 @@ import { ROOT, run } from "../lab/admin.ts";
 import { LabRelease } from "../lab/release.ts";
 import { Sim } from "../lab/sim/index.ts";
 import { until } from "../lab/until.ts";
+import { HOUR, MINUTE, running } from "./support.ts";
 
 let sim: Sim;
 const MAIN = join(ROOT, "cli/main.ts");
@@ -35,16 +36,22 @@ test("imported values run jobs on the nodes that ARC's ran on", async () => {
   await sim.install({ pools });
   await sim.ready();
   for (const name of ["gpu", "win"]) {
-    const [job] = sim.queue(name, 1, 1000);
-    expect((await until("the job has a pod", () => sim.podOf(job))).spec.nodeName).toBe(name);
+    const [job] = sim.queue(name, 1, HOUR);
+    await running(sim, [job]);
+    expect(sim.podOf(job).spec.nodeName).toBe(name);
+    await sim.advance(HOUR, HOUR);
     expect((await job.done).result).toBe("succeeded");
   }
 });
 
 test("drain lets a job finish and deletes the scale sets, and --cancel resumes", async () => {
-  const [job] = sim.queue("win", 1, 3000);
-  await until("the job runs", () => sim.podOf(job)?.metadata.labels["berth.dev/busy"]);
-  expect(JSON.parse(await berth("drain", "--wait", "60", "-o", "json"))).toMatchObject({ drained: true, left: [] });
+  const [job] = sim.queue("win", 1, 5 * MINUTE);
+  await running(sim, [job]);
+  const report = berth("drain", "--wait", "300", "-o", "json");
+  await until("the drain has begun", async () => (await sim.status()).draining);
+  expect(job.state).toBe("running");
+  await sim.advance(5 * MINUTE, 5 * MINUTE);
+  expect(JSON.parse(await report)).toMatchObject({ drained: true, left: [] });
   expect([job.result, sim.github.scaleSets.length, sim.jobPods("runner")]).toEqual(["succeeded", 0, []]);
   await berth("drain", "--cancel");
   await until("the scale sets are back", () => sim.github.scaleSets.length === 2);

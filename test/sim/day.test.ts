@@ -1,6 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import type { PoolStatus } from "../../shared/protocol/status.ts";
 import { paths } from "../../shared/kube/paths.ts";
 import { type Job, NEVER } from "../lab/github/index.ts";
 import { seededRandom } from "../lab/github/random.ts";
@@ -11,13 +9,18 @@ const SIZES = { small: 1, medium: 4, large: 8 };
 const NODE_CPUS = 16;
 const STEP = 2 * MINUTE;
 
+function poolFor(dice: number): keyof typeof SIZES {
+  if (dice < 0.7) return "small";
+  return dice < 0.93 ? "medium" : "large";
+}
+
 /** Most jobs come in working hours. */
 function arrivals(random: () => number) {
   return Array.from({ length: 2000 }, () => {
     const size = random();
     return {
       at: (random() < 0.9 ? 7 + 6 * (random() + random()) : 24 * random()) * HOUR,
-      pool: size < 0.7 ? "small" : size < 0.93 ? "medium" : "large",
+      pool: poolFor(size),
       ms: (3 + 30 * random() ** 2) * MINUTE,
     };
   }).sort((a, b) => a.at - b.at);
@@ -32,36 +35,27 @@ test("a day of 2,000 jobs from zero nodes, with drains and spot losses, kills no
     groups: [{ name: "n", cpu: `${NODE_CPUS}100m` }],
     bootMs: 2 * MINUTE,
   });
-  const [plan, random] = [arrivals(seededRandom(1)), seededRandom(2)];
-  const [jobs, onSpot, start] = [[] as Job[], new Set<string>(), sim.clock.now()];
-  let [changedAt, drains, losses, ideal] = [0, 0, 0, 0];
-  const placed = new Map<string, string>();
-  sim.kubelets.observers.add(({ metadata, spec }) => {
-    changedAt = performance.now();
-    placed.set(metadata.name, spec.nodeName);
-  });
-
-  /** The clock moves on only when the cluster has come to rest, so that real latencies take no simulated time. */
-  async function rest() {
-    const inStep = ({ name, starting, leaving, github }: PoolStatus) =>
-      starting + leaving === 0 && github.assigned === sim.github.statistics(name).totalAssignedJobs;
-    changedAt = performance.now();
-    for (const limit = performance.now() + 5000; performance.now() < limit; await sleep(12)) {
-      if (sim.kubelets.starting > 0 || performance.now() - changedAt < 20) continue;
-      if ((await sim.status()).pools.every(inStep)) return;
-    }
-  }
+  const plan = arrivals(seededRandom(1));
+  const random = seededRandom(2);
+  const start = sim.clock.now();
+  const jobs: Job[] = [];
+  /** The pods that were on a node when it was taken away. Only their jobs may fail. */
+  const onSpot = new Set<string>();
+  let drains = 0;
+  let losses = 0;
+  let ideal = 0;
 
   const isOver = () =>
     plan.length === 0 && jobs.every(({ result }) => result) && scaler.nodes.length === 0 && sim.jobPods().length === 0;
   while (!isOver() && sim.clock.now() - start < 30 * HOUR) {
-    await sim.advance(STEP, STEP, 0);
+    sim.skip(STEP);
     while (plan.length > 0 && plan[0].at <= sim.clock.now() - start) {
       const { pool, ms } = plan.shift() as (typeof plan)[number];
       jobs.push(...sim.queue(pool, 1, ms));
     }
-    await rest();
-    const [dice, node] = [random(), scaler.nodes[Math.floor(random() * scaler.nodes.length)]];
+    await sim.catchUp();
+    const dice = random();
+    const node = scaler.nodes[Math.floor(random() * scaler.nodes.length)];
     if (node && dice < 0.03) {
       drains++;
       await scaler.drain(node);
@@ -70,11 +64,17 @@ test("a day of 2,000 jobs from zero nodes, with drains and spot losses, kills no
       const notice = {
         spec: { taints: [{ key: "cloud.google.com/impending-node-termination", effect: "NoSchedule" }] },
       };
-      if (dice < 0.04) await sim.admin.kube.patch(`${paths.nodes}/${node}`, notice).then(rest);
-      for (const [name, at] of placed) if (at === node) onSpot.add(name);
+      for (const { metadata, spec } of sim.jobPods("runner")) {
+        if (spec.nodeName === node) onSpot.add(metadata.name);
+      }
+      if (dice < 0.04) {
+        await sim.admin.kube.patch(`${paths.nodes}/${node}`, notice);
+        await sim.catchUp();
+      }
       await scaler.remove(node);
+      await sim.catchUp();
     }
-    await scaler.tick();
+    if (await scaler.tick()) await sim.catchUp();
     const busy = Object.entries(SIZES).reduce(
       (sum, [pool, cpu]) => sum + cpu * sim.github.statistics(pool).totalRunningJobs,
       0,

@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { paths } from "../../shared/kube/paths.ts";
 import { nodes, type Sim } from "../lab/sim/index.ts";
 import { until } from "../lab/until.ts";
-import { cpus, HOUR, idle, MINUTE, quiet, running, simulate, skipUntil, succeed } from "./support.ts";
+import { cpus, HOUR, idle, MINUTE, nextCall, quiet, running, simulate, skipUntil, succeed } from "./support.ts";
 
 const evict = (sim: Sim, name: string) =>
   sim.admin.kube.create(`${paths.pods("berth-jobs", name)}/eviction`, {
@@ -20,34 +21,41 @@ const failure = (sim: Sim, berth?: string) =>
 test("a job that arrives while its idle runner is being evicted still runs", async () => {
   const sim = await simulate({ nodes: nodes(1) }, { pools: { a: { minRunners: 1 } } });
   const runner = await until("a runner is idle", () => idle(sim)[0]);
+  await sim.catchUp();
   sim.github.faults.hang("removeRunner", { ms: 1500 });
-  await evict(sim, runner.name);
+  const evicted = evict(sim, runner.name);
   await until("its removal is under way", () => sim.github.calls.removeRunner === 1);
-  const [job] = sim.queue("a", 1, 4000);
+  const [job] = sim.queue("a", 1, MINUTE);
+  await evicted;
+  await sim.advance(MINUTE, MINUTE);
   await succeed([job]);
   expect(job.runnerName).toBe(runner.name);
 
   const jobs = [];
   for (let round = 0; round < 25; round++) {
     const { name } = await until("a runner is idle", () => idle(sim).find((each) => !each.job));
-    const evicted = evict(sim, name).catch(() => {});
-    await sim.advance(1, 1, round);
+    const tried = evict(sim, name).catch(() => {});
+    // This waits for nothing: it makes the job arrive at another point of the eviction in each round.
+    await sleep(round);
     jobs.push(...sim.queue("a", 1, 200));
-    await Promise.all([evicted, jobs[round].done]);
+    await Promise.all([tried, jobs[round].done]);
   }
   await succeed(jobs);
 });
 
 test("each sign of a node's end retires its idle runners, and only a notice stops its jobs", async () => {
-  const signs: [object, boolean][] = [
-    [{ spec: { unschedulable: true } }, false],
-    [taint("ToBeDeletedByClusterAutoscaler"), false],
-    [taint("karpenter.sh/disrupted"), false],
-    [taint("aws-node-termination-handler/rebalance-recommendation"), false],
-    [taint("cloud.google.com/impending-node-termination"), true],
-    [condition({ type: "Ready", status: "False", message: "node is shutting down" }), true],
-    [condition({ type: "PreemptionScheduled", status: "True" }), true],
+  const drains = [
+    { spec: { unschedulable: true } },
+    taint("ToBeDeletedByClusterAutoscaler"),
+    taint("karpenter.sh/disrupted"),
+    taint("aws-node-termination-handler/rebalance-recommendation"),
   ];
+  const notices = [
+    taint("cloud.google.com/impending-node-termination"),
+    condition({ type: "Ready", status: "False", message: "node is shutting down" }),
+    condition({ type: "PreemptionScheduled", status: "True" }),
+  ];
+  const signs = [...drains, ...notices];
   const on = (at: string) => ({
     minRunners: 1,
     runner: {
@@ -61,9 +69,9 @@ test("each sign of a node's end retires its idle runners, and only a notice stop
   const jobs = signs.flatMap((_, index) => sim.queue(`p${index}`, 1, HOUR));
   await running(sim, jobs);
   await until("each pool has an idle runner too", () => idle(sim).length === signs.length);
-  await Promise.all(signs.map(([patch], index) => patchNode(sim, `s${index + 1}`, patch)));
+  await Promise.all(signs.map((patch, index) => patchNode(sim, `s${index + 1}`, patch)));
   await until("no runner is idle", () => idle(sim).length === 0);
-  for (const job of jobs.filter((_, index) => signs[index][1])) {
+  for (const job of jobs.slice(drains.length)) {
     expect(await job.done).toMatchObject({ result: "failed", lost: false });
     expect(await failure(sim, job.runnerName)).toMatchObject({
       kind: "lost",
@@ -71,14 +79,14 @@ test("each sign of a node's end retires its idle runners, and only a notice stop
     });
   }
   await sim.advance(HOUR, HOUR);
-  await succeed(jobs.filter((_, index) => !signs[index][1]));
+  await succeed(jobs.slice(0, drains.length));
 });
 
 test("with the coordinator away, the agent protects what is busy, passes notices on, and cleans up", async () => {
   const sim = await simulate({ nodes: nodes(1) }, { pools: { a: { minRunners: 1 } } });
   await until("a runner is idle", () => idle(sim).length === 1);
-  await sim.admin.kubectl("scale", "-n", "berth", "deployment/berth-coordinator", "--replicas=0");
-  await until("no coordinator runs", async () => (await sim.release.ownPods("coordinator")).length === 0);
+  await sim.catchUp();
+  await sim.scaleCoordinators(0);
   const [job] = sim.queue("a", 1, HOUR);
   await running(sim, [job]);
   await expect(evict(sim, job.runnerName ?? "")).rejects.toThrow(/disruption budget/);
@@ -125,6 +133,11 @@ test("a lost job is re-run once its run completes, across a restart and a bounde
     await job.done;
     await failure(sim, job.runnerName);
   };
+  /** The coordinator asks for the runs of lost jobs every 30 s. */
+  const nextCheck = () => {
+    sim.skip(31_000);
+    return nextCall(sim, "getRun");
+  };
   const [lost, flaky, slow] = sim.github.queueRun([
     spec("lost", 9 * HOUR),
     spec("flaky", 0, "failed"),
@@ -134,13 +147,19 @@ test("a lost job is re-run once its run completes, across a restart and a bounde
   const [notOptedIn] = sim.queue("once", 1, 9 * HOUR);
   for (const job of [lost, lostThenCancelled, notOptedIn]) await lose(job);
   sim.github.cancel(cancelled);
-  await sim.advance(2 * MINUTE, 31_000, 1100);
+  await cancelled.done;
+  await nextCheck();
   expect(lost.rerun).toBeUndefined();
   await sim.killLeader();
-  await skipUntil(sim, "the lost job is re-run", () => lost.rerun, 10 * MINUTE);
+  await sim.advance(HOUR, HOUR);
+  sim.skip(31_000);
+  await until("the lost job is re-run", () => lost.rerun);
   expect(slow.result).toBe("succeeded");
+  const listings = sim.github.calls.listRunJobs;
   await lose(lost.rerun);
-  await sim.advance(2 * MINUTE, 31_000, 1100);
+  sim.skip(31_000);
+  await until("the run's jobs are read again", () => sim.github.calls.listRunJobs > listings);
+  await sim.catchUp();
   expect(sim.github.calls.rerunJob + sim.github.calls.rerunFailedJobs).toBe(1);
   expect([lost.rerun?.rerun, flaky.rerun, lostThenCancelled.rerun, notOptedIn.rerun]).toEqual([
     undefined,

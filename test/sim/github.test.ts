@@ -6,7 +6,19 @@ import { LabRelease } from "../lab/release.ts";
 import { nodes } from "../lab/sim/index.ts";
 import { proxyTo } from "../lab/proxy.ts";
 import { until } from "../lab/until.ts";
-import { cpus, HOUR, idle, MINUTE, problem, quiet, running, simulate, skipUntil, succeed } from "./support.ts";
+import {
+  cpus,
+  HOUR,
+  idle,
+  MINUTE,
+  nextCall,
+  problem,
+  quiet,
+  running,
+  simulate,
+  skipUntil,
+  succeed,
+} from "./support.ts";
 
 const appSecret = (app: any, id = app.appId) => ({
   github_app_id: `${id}\n`,
@@ -109,7 +121,9 @@ test("each wrong setting gives one message with its cause and fix, and other poo
   });
   for (const [name, [, message]] of Object.entries(cases)) expect(await problem(sim, name, "GitHub")).toMatch(message);
   expect(await problem(sim, "good", "Labels")).toMatch(/labels extra.*GHES needs/);
-  await sim.advance(5 * MINUTE, 30_000, 300);
+  // A pool that tries again must not log its problem again.
+  await sim.advance(5 * MINUTE);
+  await nextCall(sim, "findGroup");
   await succeed(sim.queue("good"));
   const errors = sim.programs.logs.filter(({ level, problem: topic }) => level === "error" && topic === "GitHub");
   expect(errors.map(({ pool }) => pool).sort((a, b) => a.localeCompare(b))).toEqual(Object.keys(cases).sort());
@@ -121,7 +135,7 @@ test("each wrong setting gives one message with its cause and fix, and other poo
   await succeed(sim.queue("token"));
 });
 
-test("a pool outlives a hung poll, a lost session, a deleted scale set, lost answers, rate limits and a rotated key", async () => {
+test("a pool outlives a hung poll, a lost session, a deleted scale set, lost answers and a rotated key", async () => {
   const sim = await simulate({ nodes: nodes(1), github: { pollHoldMs: 1000 } }, { pools: { a: {} } });
   const { github } = sim;
   await sim.ready();
@@ -129,9 +143,12 @@ test("a pool outlives a hung poll, a lost session, a deleted scale set, lost ans
   const polls = github.calls.poll;
   github.faults.hang("poll");
   await until("a poll hangs", () => github.calls.poll > polls && github.faults.injected === 1);
-  await sim.advance(70_000);
-  expect((await (await sim.get(PORT.health, "/healthz")).json()).pools[0].pollAgeSeconds).toBeGreaterThanOrEqual(70);
-  await sim.advance(10_000);
+  sim.skip(30_000);
+  await until("/healthz shows the age of the last answer", async () => {
+    const { pools } = await (await sim.get(PORT.health, "/healthz")).json();
+    return pools[0].pollAgeSeconds >= 30;
+  });
+  sim.skip(50_000);
   await succeed(sim.queue("a"));
 
   github.dropSession("a");
@@ -146,14 +163,6 @@ test("a pool outlives a hung poll, a lost session, a deleted scale set, lost ans
   github.faults.fail("acknowledge", { times: 2 });
   await succeed(sim.queue("a", 3));
 
-  github.faults.limit("generateJit", { seconds: 120 });
-  const [calls, limited] = [github.calls.generateJit, sim.queue("a")];
-  expect(await problem(sim, "a", "Registration")).toMatch(/429/);
-  await sim.advance(MINUTE, 5000, 200);
-  expect(github.calls.generateJit).toBe(calls + 1);
-  await sim.advance(MINUTE + 1000);
-  await succeed(limited);
-
   const during = sim.queue("a", 2, HOUR);
   await running(sim, during);
   await sim.release.setSecret("berth-github", { github_token: github.addPat().token });
@@ -163,6 +172,23 @@ test("a pool outlives a hung poll, a lost session, a deleted scale set, lost ans
   await succeed(during);
   await quiet(sim);
   expect(sim.programs.logs.filter(({ msg }) => msg === "leading")).toHaveLength(1);
+});
+
+test("once GitHub has told of a rate limit, no registration is asked for until the limit ends", async () => {
+  // No berth may exist yet: the call of one that is starting could be sent before the refusal has come back.
+  const sim = await simulate({ nodes: nodes(1) }, { pools: { a: {} } });
+  sim.github.faults.limit("generateJit", { seconds: 240 });
+  const first = sim.queue("a");
+  expect(await problem(sim, "a", "Registration")).toMatch(/429/);
+  await sim.advance(MINUTE);
+
+  const later = sim.queue("a", 2);
+  const turnedAway = () => sim.programs.logs.filter(({ msg }) => /^waiting to register.*429/.test(msg));
+  await until("each of three runners has asked in vain", () => new Set(turnedAway().map(({ pod }) => pod)).size === 3);
+  expect(sim.github.calls.generateJit).toBe(1);
+
+  await sim.advance(3 * MINUTE);
+  await succeed([...first, ...later]);
 });
 
 test("a start that was expected to be quick, and is not, still gets a fresh registration", async () => {
@@ -186,8 +212,9 @@ test("registrations keep under GitHub's limit, and wait for it", async () => {
   const jobs = sim.queue("a", 8);
   await until("five have run", () => jobs.filter(({ result }) => result).length === 5);
   expect(await problem(sim, "a", "Registration")).toMatch(/allows 5 registrations in 5 minutes/);
+  await sim.catchUp();
   expect(sim.github.calls.generateJit).toBe(5);
-  await skipUntil(sim, "all have run", () => jobs.every(({ result }) => result), 20_000);
+  await sim.advance(5 * MINUTE);
   await succeed(jobs);
 });
 
@@ -196,22 +223,25 @@ test("jobs queued while the coordinator is down all run, though its old session 
     { nodes: nodes(1), github: { sessionHoldMs: 2 * MINUTE } },
     { coordinator: { replicas: 1 }, pools: { a: cpus("500m") } },
   );
-  const before = sim.queue("a", 1, 3 * MINUTE);
+  const before = sim.queue("a", 1, HOUR);
   await running(sim, before);
   sim.github.faults.fail("deleteSession", { status: 400, times: NEVER });
   await sim.killLeader(1000);
   const jobs = sim.queue("a", 10);
   expect(await problem(sim, "a", "GitHub")).toMatch(/still holds an earlier session/);
-  await skipUntil(sim, "all have run", () => [...jobs, ...before].every(({ result }) => result));
-  await succeed([...jobs, ...before]);
+  await sim.advance(2 * MINUTE);
+  await succeed(jobs);
+  await sim.advance(HOUR, HOUR);
+  await succeed(before);
   expect(sim.programs.logs.filter(({ msg }) => msg === "leading")).toHaveLength(2);
 });
 
 test("a registration whose pod went while no coordinator watched is swept", async () => {
   const sim = await simulate({ nodes: nodes(1) }, { coordinator: { replicas: 1 }, pools: { a: { minRunners: 1 } } });
   const stray = await until("a runner is idle", () => idle(sim)[0]);
-  await sim.killLeader(2000);
+  await sim.scaleCoordinators(0);
   await sim.admin.kube.remove(`/api/v1/namespaces/berth-jobs/pods/${stray.name}`, 0);
+  await sim.scaleCoordinators(1);
   await until("another is idle", () => idle(sim).some((runner) => runner !== stray));
   await skipUntil(sim, "the stray is removed", () => stray.removedBy === "api");
   expect(sim.github.runners).toHaveLength(1);
@@ -240,10 +270,10 @@ test("a scale set that something else serves is reported, and neither taken over
   );
   await sim.install({ pools: { shared: {} } }, other);
   await report();
-  await sim.admin.kubectl("scale", "-n", "berth", "deployment/berth-coordinator", "--replicas=0");
-  await until("the owner has gone", async () => (await sim.release.ownPods("coordinator")).length === 0);
+  await sim.scaleCoordinators(0);
   sim.github.dropSession(set);
-  await sim.advance(MINUTE, 5000, 300);
+  await sim.advance(MINUTE);
+  await nextCall(sim, "findScaleSet");
   expect(set.session).toBeUndefined();
   await sim.install({ pools: { shared: { adopt: true } } }, other);
   await succeed(sim.queue("shared"));

@@ -121,7 +121,8 @@ describe.skipIf(leftOut)("the status page in Chromium", () => {
 
   test("says when it has lost contact, and recovers", async () => {
     const status = await sim.status();
-    const [first, second] = [new AbortController(), new AbortController()];
+    const first = new AbortController();
+    const second = new AbortController();
     const port = await serveBundled(() => status, first.signal);
     await page.goto(`http://${sim.programs.address("bundle")}:${port}`);
     first.abort();
@@ -148,8 +149,8 @@ describe.skipIf(leftOut)("the status page in Chromium", () => {
         job: { name: `job ${node}/${berth}`, url: berth ? "https://github.com/acme" : "javascript:alert(1)" },
       })),
     }));
-    const scope = new AbortController();
-    const port = await serveBundled(() => ({ ...status, nodes: many }), scope.signal);
+    const serving = new AbortController();
+    const port = await serveBundled(() => ({ ...status, nodes: many }), serving.signal);
     await page.goto(`http://${sim.programs.address("bundle")}:${port}`);
     expect(await page.locator(".node").count()).toBe(500);
     expect(await page.locator(".node").first().textContent()).toMatch(/node-321\s*draining/);
@@ -161,6 +162,6 @@ describe.skipIf(leftOut)("the status page in Chromium", () => {
     await Promise.all([page.waitForURL(/node=/), page.locator(".node").click()]);
     await see("#node td", "job 499/0");
     expect(await page.locator("#node a.job").count()).toBe(9);
-    scope.abort();
+    serving.abort();
   });
 });

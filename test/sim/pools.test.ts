@@ -39,6 +39,7 @@ test("jobs whose pods are refused for five minutes all run once they are allowed
   await skipUntil(sim, "all have run", () => jobs.every(({ result }) => result), 2000);
   await succeed(jobs);
   expect(most).toBeLessThanOrEqual(3);
+  await sim.catchUp();
   expect((await sim.status()).problems).toEqual([]);
 });
 
@@ -64,9 +65,9 @@ test("a pool that cannot start backs off, says why, and recovers with a new imag
   };
   const sim = await simulate({ nodes: nodes(2) }, { pools: broken });
   const made = new Set<string>();
-  sim.kubelets.observers.add(
-    ({ metadata }) => metadata.labels?.["berth.dev/role"] === "runner" && made.add(metadata.name),
-  );
+  sim.kubelets.observers.add(({ metadata }) => {
+    if (metadata.labels?.["berth.dev/role"] === "runner") made.add(metadata.name);
+  });
   const jobs = [...sim.queue("typo", 5), ...sim.queue("old", 5)];
   expect(await problem(sim, "typo", "Start")).toMatch(/lab.test\/missing:1 cannot be pulled.*imagePullSecrets/);
   expect(await problem(sim, "old", "Start")).toMatch(/too old; set a newer runner.image/);
@@ -95,6 +96,7 @@ test("configuration is reloaded live; a bad one is reported and the last good on
   await sim.install({ coordinator: { replicas: 1 }, pools: { a: { minRunners: 1 }, b: {} } });
   await succeed(sim.queue("b"));
   await until("one is warm", () => sim.github.runners.length === 1);
+  await sim.catchUp();
   expect((await sim.status()).problems).toEqual([]);
 });
 
@@ -144,6 +146,7 @@ test("warm runners follow the clock in a named time zone, and busy ones are unto
   const job = sim.queue("a", 1, 2 * HOUR);
   await running(sim, job);
   await until("five are warm again", () => idle(sim).length === 5);
+  await sim.catchUp();
   goTo(1, 18);
   await until("only the busy one is left", () => sim.jobPods().length === 1);
   await sim.advance(2 * HOUR, HOUR);
@@ -165,7 +168,7 @@ test("of two clusters behind one label, a paused one gets no job, and one with i
   });
   await west.prepare();
   await sim.install({ pools: { east: pool("east", { maxRunners: 0, minRunners: 2 }) } });
-  await sim.ready();
+  await sim.catchUp();
   await sim.install({ pools: { west: pool("west", {}) } }, west);
   const first = sim.queue("linux", 10);
   await succeed(first);
@@ -180,6 +183,7 @@ test("of two clusters behind one label, a paused one gets no job, and one with i
   await until("all run", () => second.every(({ startedAt }) => startedAt));
   expect(second.filter(({ runnerName }) => runnerName?.startsWith("east")).length).toBeGreaterThanOrEqual(2);
   expect(second.every(({ assignments }) => assignments === 1)).toBe(true);
+  await sim.catchUp();
   expect(sim.jobPods("scout")).toEqual([]);
 });
 
@@ -193,7 +197,7 @@ test("500 jobs in one pool do not starve another, and weights split the cluster"
       },
     },
   );
-  const flood = sim.queue("flood", 500, MINUTE);
+  const flood = sim.queue("flood", 500, 3 * MINUTE);
   const busy = (pool: string) => sim.github.statistics(pool).totalBusyRunners;
   await until("the flood fills the cluster", () => busy("flood") === 16);
   sim.queue("heavy", 40, HOUR);
@@ -203,7 +207,7 @@ test("500 jobs in one pool do not starve another, and weights split the cluster"
   expect((await sim.pool("heavy")).waits[0].message).toMatch(
     /^needs 1 CPU, 1Gi memory: 2 nodes are short of CPU, 1 is not opted in/,
   );
-  await sim.advance(MINUTE, MINUTE);
+  await sim.advance(3 * MINUTE, 3 * MINUTE);
   await until(
     "the cluster is full again",
     () => flood.filter(({ result }) => result).length >= 16 && busy("flood") + busy("heavy") === 16,

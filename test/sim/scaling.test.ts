@@ -6,8 +6,14 @@ import { cpus, HOUR, idle, MINUTE, problem, quiet, running, simulate, skipUntil,
 
 const KINDS = ["cluster-autoscaler", "karpenter"] as const;
 
-const scaleUntil = (sim: Sim, scaler: Autoscaler, what: string, check: () => unknown) =>
-  skipUntil(sim, what, () => check() || scaler.tick(), 20_000);
+/** Skips time, with a scan of the autoscaler at each step, until `check` holds. */
+function scaleUntil(sim: Sim, scaler: Autoscaler, what: string, check: () => unknown) {
+  const scanAndCheck = async () => {
+    if (await scaler.tick()) await sim.catchUp();
+    return check();
+  };
+  return skipUntil(sim, what, scanAndCheck, 20_000);
+}
 
 test("with Windows nodes that sort first and are emptiest, every pod lands on its own OS", async () => {
   const sim = await simulate({
@@ -22,10 +28,8 @@ test("with Windows nodes that sort first and are emptiest, every pod lands on it
   await until("both scouts have landed", () => sim.jobPods("scout").filter(({ spec }) => spec.nodeName).length === 2);
   await sim.release.uninstall();
   const kinds = new Set<string>();
-  for (const {
-    metadata: { labels },
-    spec,
-  } of pods.values()) {
+  for (const { metadata, spec } of pods.values()) {
+    const { labels } = metadata;
     const os = spec.nodeName.startsWith("a-win") ? "windows" : "linux";
     expect([spec.os.name, spec.nodeSelector["kubernetes.io/os"]]).toEqual([os, os]);
     if (labels["berth.dev/pool"]) expect(os === "windows").toBe(labels["berth.dev/pool"] === "windows");
@@ -59,10 +63,9 @@ test.for(KINDS)(
     const groups = [{ name: "cpu" }, { name: "gpu", taints, resources: { "nvidia.com/gpu": "1" }, pullMs: 5 * MINUTE }];
     const scaler = new Autoscaler(sim, { kind, groups, bootMs: 12 * MINUTE });
     const scouts = new Set<string>();
-    sim.kubelets.observers.add(
-      ({ metadata }) =>
-        metadata.labels?.["berth.dev/role"] === "scout" && scaler.nodes.length === 0 && scouts.add(metadata.name),
-    );
+    sim.kubelets.observers.add(({ metadata }) => {
+      if (metadata.labels?.["berth.dev/role"] === "scout" && scaler.nodes.length === 0) scouts.add(metadata.name);
+    });
     const [job] = sim.queue("gpu", 1, 2 * MINUTE);
     await scaleUntil(sim, scaler, "the node has booted", () => scaler.nodes.length > 0);
     expect(scouts.size, "one scout outlasts every dip in demand").toBe(1);

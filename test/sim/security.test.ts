@@ -124,7 +124,8 @@ test("a job's pod has the pool's shape and the job's own workspace, whatever it 
 
 test("an agent can neither touch another node's pods, register its berths, nor read the GitHub Secret", async () => {
   const kube = new Kube(sim.admin.accessWith(await sim.admin.token(agent)), sim.admin.scope.signal);
-  const [other, denied] = [paths.pods("berth-jobs", theirs.metadata.name), /only pods of its own node/];
+  const other = paths.pods("berth-jobs", theirs.metadata.name);
+  const denied = /only pods of its own node/;
   const create = (spec: object) =>
     kube.create(paths.pods("berth-jobs"), {
       metadata: { name: "x" },
@@ -181,7 +182,7 @@ test("an agent can neither touch another node's pods, register its berths, nor r
   await expect(ask(socket, "register", { berth: theirs.metadata.name, nonce: "x" })).rejects.toThrow("on another node");
 });
 
-test("the listener refuses what is too large, too deep or too fast, and goes on", async () => {
+test("the link server refuses what is too large, too deep or too fast, and goes on", async () => {
   const closeCode = async (act: (socket: WebSocket) => void) => {
     const socket = await asJob();
     act(socket.on("error", () => {}));

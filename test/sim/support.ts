@@ -1,9 +1,15 @@
 import { expect, onTestFailed, onTestFinished } from "vitest";
+import type { RouteName } from "../lab/github/http.ts";
 import type { Job } from "../lab/github/index.ts";
 import { Sim, type SimOptions } from "../lab/sim/index.ts";
 import { until } from "../lab/until.ts";
 
-/** A simulation of its own for this test. With values, Berth is installed. No kubelet may reject a pod in any test. */
+const MOST_STEPS = 1000;
+
+/**
+ * Starts a simulation for this test alone, and installs Berth if values are given. The test fails if a kubelet rejects
+ * a pod, or if a JIT config is used twice.
+ */
 export async function simulate(options: SimOptions, values?: object): Promise<Sim> {
   const sim = await Sim.start(options);
   let status: unknown;
@@ -30,12 +36,26 @@ export async function succeed(jobs: Job[]): Promise<void> {
   expect(jobs.filter(({ result }) => result !== "succeeded").map((job) => job.toJSON())).toEqual([]);
 }
 
+/** Waits until each job's runner has begun it, and its pod is protected from eviction. */
 export async function running(sim: Sim, jobs: Job[]): Promise<void> {
-  await until("the jobs run, protected", () => jobs.every((job) => sim.podOf(job)?.metadata.labels["berth.dev/busy"]));
+  const runsProtected = (job: Job) =>
+    sim.programs.runnerStages.get(job.runnerName ?? "") === "busy" && sim.podOf(job)?.metadata.labels["berth.dev/busy"];
+  await until("the jobs run, protected", () => jobs.every(runsProtected));
 }
 
+/** Waits until no job pod or registration remains, and none is on its way. */
 export async function quiet(sim: Sim): Promise<void> {
-  await until("no pod or registration remains", () => sim.jobPods().length === 0 && sim.github.runners.length === 0);
+  await until("no pod or registration remains", async () => {
+    await sim.catchUp();
+    return sim.jobPods().length === 0 && sim.github.runners.length === 0;
+  });
+}
+
+/** Waits until GitHub has had one more call on this route than so far, and Berth has acted on the answer. */
+export async function nextCall(sim: Sim, route: RouteName): Promise<void> {
+  const before = sim.github.calls[route];
+  await until(`${route} is called`, () => sim.github.calls[route] > before);
+  await sim.catchUp();
 }
 
 export const idle = (sim: Sim) => sim.github.runners.filter(({ state }) => state === "idle");
@@ -46,9 +66,15 @@ export const problem = (sim: Sim, pool: string | undefined, topic: string) =>
     async () => (await sim.status()).problems.find((each) => each.pool === pool && each.topic === topic)?.message,
   );
 
-/** Skips time until `check` holds. */
-export const skipUntil = <T>(sim: Sim, what: string, check: () => T | Promise<T>, stepMs = 5000) =>
-  until(what, async () => (await check()) || sim.advance(stepMs), 180_000);
+/** Skips time in steps until `check` holds. Everything catches up before each check. */
+export async function skipUntil(sim: Sim, what: string, check: () => unknown, stepMs = 5000): Promise<void> {
+  for (let step = 0; step < MOST_STEPS; step++) {
+    await sim.catchUp();
+    if (await check()) return;
+    sim.skip(stepMs);
+  }
+  throw new Error(`Gave up skipping time until ${what}`);
+}
 
 export const HOUR = 3_600_000;
 export const MINUTE = 60_000;

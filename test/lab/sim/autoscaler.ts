@@ -1,7 +1,7 @@
 // A model of Cluster Autoscaler and of Karpenter, by their documented rules. It shares no matching code with Berth.
 import { tolerate } from "../../../shared/kube/client.ts";
 import { paths } from "../../../shared/kube/paths.ts";
-import { minus, podRoom, type Room, shortOf, toRoom } from "../../../shared/pods/room.ts";
+import { minus, podRoom, type Room, shortOf, toRoom, total } from "../../../shared/pods/room.ts";
 import { MINUTE, SECOND } from "../../../shared/runtime/time.ts";
 import type { Sim } from "./index.ts";
 import { type NodeSpec, nodeObject } from "./nodes.ts";
@@ -38,11 +38,19 @@ function suits(pod: any, spec: NodeSpec): boolean {
   );
 }
 
-/** Takes the pod's room from the first bin that holds it. */
-function pack(pod: any, bins: { spec: NodeSpec; free: Room }[]): boolean {
+/** A node, with the room that is left as pods are packed into it. */
+interface Bin {
+  spec: NodeSpec;
+  free: Room;
+}
+
+const emptyBin = (spec: NodeSpec): Bin => ({ spec, free: minus(toRoom(nodeObject(spec).status.allocatable), DAEMONS) });
+
+/** Takes the pod's room from the first bin that holds it, and returns that bin. */
+function pack(pod: any, bins: Bin[]): Bin | undefined {
   const bin = bins.find(({ spec, free }) => !shortOf(podRoom(pod), free) && suits(pod, spec));
   if (bin) bin.free = minus(bin.free, podRoom(pod));
-  return bin !== undefined;
+  return bin;
 }
 
 export class Autoscaler {
@@ -75,78 +83,76 @@ export class Autoscaler {
     await this.#sim.kubelets.removeNode(name);
   }
 
-  /** One scan. */
-  async tick(): Promise<void> {
+  /** One scan. Returns whether it may have changed the cluster. */
+  async tick(): Promise<boolean> {
     const now = this.#sim.clock.now();
     const pods = [...this.#sim.kubelets.pods.values()].filter(isActive);
     const byNode = Map.groupBy(pods, (pod) => pod.spec.nodeName);
-    const free = (name: string) =>
-      (byNode.get(name) ?? []).reduce(
-        (room, pod) => minus(room, podRoom(pod)),
-        this.#sim.kubelets.nodes.get(name)?.allocatable ?? {},
-      );
-    const bins = () =>
+    const freeOn = (name: string) => {
+      const allocatable = this.#sim.kubelets.nodes.get(name)?.allocatable ?? {};
+      return minus(allocatable, total((byNode.get(name) ?? []).map(podRoom)));
+    };
+    const openBins = () =>
       this.nodes
         .filter((name) => !this.#draining.has(name))
-        .map((name) => ({ spec: this.history.get(name)?.spec as NodeSpec, free: free(name) }));
-    this.#scaleUp(byNode.get(undefined) ?? [], bins(), now);
+        .map((name) => ({ spec: this.history.get(name)?.spec as NodeSpec, free: freeOn(name) }));
+
+    this.#scaleUp(byNode.get(undefined) ?? [], openBins(), now);
+    const wasDraining = this.#draining.size > 0;
     for (const name of this.nodes) {
       const own = (byNode.get(name) ?? []).filter((pod) => !isDaemon(pod));
+      const others = openBins().filter(({ spec }) => spec.name !== name);
       if (this.#draining.has(name)) await this.#evict(name, own);
-      else if (
-        !this.#isUnneeded(
-          name,
-          own,
-          bins().filter(({ spec }) => spec.name !== name),
-          free(name),
-        )
-      )
-        this.#unneededSince.delete(name);
-      else if (!this.#unneededSince.has(name)) this.#unneededSince.set(name, now);
-      else if (now - (this.#unneededSince.get(name) ?? now) >= RULES[this.#options.kind].unneededMs) {
-        this.#draining.add(name);
-        const taints = [
-          ...(this.history.get(name)?.spec.taints ?? []),
-          { key: RULES[this.#options.kind].taint, effect: "NoSchedule" },
-        ];
-        await this.#sim.admin.kube.patch(`${paths.nodes}/${name}`, { spec: { taints } }).catch(tolerate(404));
-      }
+      else if (this.#isUnneeded(name, own, others, freeOn(name))) await this.#drainIfDue(name, now);
+      else this.#unneededSince.delete(name);
     }
+    const booted = await this.#boot(now);
+    return booted > 0 || wasDraining || this.#draining.size > 0;
+  }
+
+  /** Taints a node for removal once it has been unneeded for long enough. */
+  async #drainIfDue(name: string, now: number): Promise<void> {
+    const { unneededMs, taint } = RULES[this.#options.kind];
+    const since = this.#unneededSince.get(name) ?? now;
+    this.#unneededSince.set(name, since);
+    if (now - since < unneededMs) return;
+    this.#draining.add(name);
+    const taints = [...(this.history.get(name)?.spec.taints ?? []), { key: taint, effect: "NoSchedule" }];
+    await this.#sim.admin.kube.patch(`${paths.nodes}/${name}`, { spec: { taints } }).catch(tolerate(404));
+  }
+
+  /** Adds the ordered nodes whose boot time is over, and returns their number. */
+  async #boot(now: number): Promise<number> {
     const due = [...this.history.values()].filter(
       ({ booted, orderedAt }) => !booted && now - orderedAt >= this.#options.bootMs,
     );
     for (const record of due) record.booted = true;
     await this.#sim.addNodes(due.map(({ spec }) => spec));
+    return due.length;
   }
 
-  #scaleUp(unbound: any[], existing: { spec: NodeSpec; free: Room }[], now: number): void {
-    const empty = (spec: NodeSpec) => ({ spec, free: minus(toRoom(nodeObject(spec).status.allocatable), DAEMONS) });
-    const bins = [
-      ...existing,
-      ...[...this.history.values()].filter(({ booted }) => !booted).map(({ spec }) => empty(spec)),
-    ];
-    for (const pod of unbound) {
-      const unschedulable = pod.status.conditions?.some(({ reason }: any) => reason === "Unschedulable");
-      const expendable = this.#options.kind === "cluster-autoscaler" && pod.spec.priority < -10;
-      if (
-        !unschedulable ||
-        expendable ||
-        isDaemon(pod) ||
-        isPinned(pod) ||
-        pod.status.nominatedNodeName ||
-        pack(pod, bins)
-      )
-        continue;
-      const bin = this.#options.groups
-        .map((group) => empty({ ...group, name: `${group.name}-${this.history.size + 1}` }))
-        .find((each) => pack(pod, [each]));
+  #scaleUp(unbound: any[], existing: Bin[], now: number): void {
+    const booting = [...this.history.values()].filter(({ booted }) => !booted);
+    const bins = [...existing, ...booting.map(({ spec }) => emptyBin(spec))];
+    for (const pod of unbound.filter((each) => this.#asksForNode(each))) {
+      if (pack(pod, bins)) continue;
+      const candidates = this.#options.groups.map((group) =>
+        emptyBin({ ...group, name: `${group.name}-${this.history.size + 1}` }),
+      );
+      const bin = pack(pod, candidates);
       if (!bin) continue;
       bins.push(bin);
       this.history.set(bin.spec.name, { spec: bin.spec, orderedAt: now });
     }
   }
 
-  #isUnneeded(name: string, pods: any[], others: { spec: NodeSpec; free: Room }[], free: Room): boolean {
+  #asksForNode(pod: any): boolean {
+    const unschedulable = pod.status.conditions?.some(({ reason }: any) => reason === "Unschedulable");
+    const expendable = this.#options.kind === "cluster-autoscaler" && pod.spec.priority < -10;
+    return unschedulable && !expendable && !isDaemon(pod) && !isPinned(pod) && !pod.status.nominatedNodeName;
+  }
+
+  #isUnneeded(name: string, pods: any[], others: Bin[], free: Room): boolean {
     const annotation = (pod: any, key: string) => pod.metadata.annotations?.[key];
     // Our disruption budget selects this label.
     if (pods.some((pod) => pod.metadata.labels?.["berth.dev/busy"])) return false;
@@ -161,15 +167,14 @@ export class Autoscaler {
       };
       if (!pods.every(mayGo)) return false;
     }
-    // The move simulation, which a pinned pod fails.
+    // Both autoscalers check that each pod would fit on another node. One that is pinned to its node never does.
     return pods.every((pod) => !isPinned(pod) && pack(pod, others));
   }
 
   async #evict(node: string, pods: any[]): Promise<void> {
     if (pods.length === 0) return this.remove(node);
-    for (const {
-      metadata: { name, namespace, deletionTimestamp, labels },
-    } of pods) {
+    for (const { metadata } of pods) {
+      const { name, namespace, deletionTimestamp, labels } = metadata;
       if (deletionTimestamp || labels?.["berth.dev/busy"]) continue;
       const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } };
       await this.#sim.admin.kube

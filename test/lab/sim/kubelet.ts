@@ -31,18 +31,20 @@ export interface SimNode {
   used: Room;
   pulled: Map<string, Promise<unknown>>;
   /** Aborts when the machine is gone. */
-  scope: AbortController;
+  machine: AbortController;
 }
 
 interface Hosted {
   pod: any;
-  scope: AbortController;
-  /** Of the present run of its program. */
-  life?: AbortController;
+  /** Aborts when the pod or its machine is gone. */
+  presence: AbortController;
+  /** Aborts to kill the present run of the pod's program. */
+  run?: AbortController;
   program?: Program;
   killedAs?: Exit;
   killTimer?: NodeJS.Timeout;
   restartDelayMs: number;
+  pulling?: boolean;
   finished?: boolean;
 }
 
@@ -57,11 +59,9 @@ export class Kubelets {
   readonly pods = new Map<string, any>();
   /** Pods that a kubelet turned away, which Berth must never cause. */
   readonly rejections: string[] = [];
-  /** The first that knows a pod runs it. Other pods just sleep. */
+  /** A pod is run by the first launcher that returns a program for it. Without one, it just sleeps. */
   readonly launchers: Launcher[] = [];
   readonly observers = new Set<(pod: any, gone: boolean) => void>();
-  /** Pods between their binding and their program's start. */
-  starting = 0;
   readonly #hosted = new Map<string, Hosted>();
   readonly #kube: Kube;
   readonly #clock: SimClock;
@@ -88,7 +88,7 @@ export class Kubelets {
         drop: ({ uid }) => {
           for (const observer of this.observers) observer(this.pods.get(uid), true);
           this.pods.delete(uid);
-          this.#hosted.get(uid)?.scope.abort();
+          this.#hosted.get(uid)?.presence.abort();
           this.#hosted.delete(uid);
         },
       },
@@ -102,14 +102,28 @@ export class Kubelets {
       allocatable: toRoom(object.status.allocatable),
       used: {},
       pulled: new Map(),
-      scope: childController(this.#signal),
+      machine: childController(this.#signal),
     });
     await this.#write(() => this.#kube.create(paths.nodes, object).catch(tolerate(409)));
   }
 
+  isAlive(node: string): boolean {
+    return this.nodes.get(node)?.machine.signal.aborted === false;
+  }
+
+  /** Whether the pod waits for a pull that takes time on the simulation's clock. */
+  isPulling(pod: any): boolean {
+    return this.#hosted.get(pod.metadata.uid)?.pulling === true;
+  }
+
+  /** Whether the pod's image is being pulled, or has been reported as missing. */
+  waitsForImage(pod: any): boolean {
+    return this.isPulling(pod) || pod.status.containerStatuses?.[0].state.waiting?.reason === "ErrImagePull";
+  }
+
   /** The machine dies without a word. Kubernetes notices, and keeps the Node. */
   async loseNode(name: string): Promise<void> {
-    this.nodes.get(name)?.scope.abort();
+    this.nodes.get(name)?.machine.abort();
     const conditions = [{ type: "Ready", status: "Unknown", reason: "NodeStatusUnknown" }];
     await this.#write(() =>
       this.#kube.patch(`${paths.nodes}/${name}/status`, { status: { conditions } }).catch(tolerate(404)),
@@ -118,7 +132,7 @@ export class Kubelets {
 
   /** The machine goes with its Node. Its pods are removed here, as the pod collector would after a minute. */
   async removeNode(name: string): Promise<void> {
-    this.nodes.get(name)?.scope.abort();
+    this.nodes.get(name)?.machine.abort();
     this.nodes.delete(name);
     await this.#write(() => this.#kube.remove(`${paths.nodes}/${name}`));
     const stranded = this.pods.values().filter(({ spec }) => spec.nodeName === name);
@@ -129,13 +143,18 @@ export class Kubelets {
     );
   }
 
-  /** `kill -9` of a pod's main process. A pod that restarts comes back after `downMs`. */
-  kill(pod: any, { downMs = 200, reason = "Error" } = {}): void {
+  /**
+   * `kill -9` of a pod's main process. A pod that restarts comes back after `downMs`. Returns whether there was a
+   * process to kill.
+   */
+  kill(pod: any, { downMs = 200, reason = "Error" } = {}): boolean {
     const hosted = this.#hosted.get(pod.metadata.uid);
-    if (!hosted) return;
+    if (!hosted) return false;
+    const wasRunning = hosted.program !== undefined && hosted.run?.signal.aborted === false;
     hosted.restartDelayMs = downMs;
     hosted.killedAs = { code: 137, reason };
-    hosted.life?.abort();
+    hosted.run?.abort();
+    return wasRunning;
   }
 
   #write<T>(work: () => Promise<T>, signal = this.#signal): Promise<T | undefined> {
@@ -144,10 +163,10 @@ export class Kubelets {
 
   #sync(pod: any): void {
     const node = this.nodes.get(pod.spec.nodeName);
-    if (!node || node.scope.signal.aborted) return;
+    if (!node || node.machine.signal.aborted) return;
     const { uid, deletionTimestamp, namespace, name } = pod.metadata;
     const known = this.#hosted.get(uid);
-    const hosted = known ?? { pod, scope: childController(node.scope.signal), restartDelayMs: 200 };
+    const hosted = known ?? { pod, presence: childController(node.machine.signal), restartDelayMs: 200 };
     const before = hosted.pod.metadata.deletionTimestamp;
     hosted.pod = pod;
     this.#hosted.set(uid, hosted);
@@ -155,8 +174,8 @@ export class Kubelets {
     if (!deletionTimestamp) return;
     if (hosted.finished) {
       if (pod.metadata.deletionGracePeriodSeconds > 0)
-        void this.#write(() => this.#kube.remove(paths.pods(namespace, name), 0), hosted.scope.signal);
-    } else if (!hosted.program) hosted.life?.abort();
+        void this.#write(() => this.#kube.remove(paths.pods(namespace, name), 0), hosted.presence.signal);
+    } else if (!hosted.program) hosted.run?.abort();
     else if (before !== deletionTimestamp) {
       if (!before) hosted.program.terminate();
       clearTimeout(hosted.killTimer);
@@ -165,7 +184,7 @@ export class Kubelets {
     }
   }
 
-  #report({ pod, scope }: Hosted, phase: string, state: object | undefined, extra = {}): Promise<unknown> {
+  #report({ pod, presence }: Hosted, phase: string, state: object | undefined, extra = {}): Promise<unknown> {
     const ready = phase === "Running";
     const conditions = ["Initialized", "ContainersReady", "Ready"].map((type) => ({
       type,
@@ -189,7 +208,7 @@ export class Kubelets {
         this.#kube
           .patch(path, { status: { phase, conditions, containerStatuses, ...extra } })
           .catch(tolerate(404, 422)),
-      scope.signal,
+      presence.signal,
     );
   }
 
@@ -201,7 +220,7 @@ export class Kubelets {
   }
 
   async #host(hosted: Hosted, node: SimNode): Promise<void> {
-    const { pod, scope } = hosted;
+    const { pod, presence } = hosted;
     const room = { ...podRoom(pod), pods: 1 };
     const reason = this.#refusal(pod, node, room);
     if (reason) {
@@ -214,10 +233,14 @@ export class Kubelets {
         held = false;
       };
       node.used = plus(node.used, room);
-      scope.signal.addEventListener("abort", release);
+      presence.signal.addEventListener("abort", release);
       let exit = await this.#runOnce(hosted, node);
-      while (pod.spec.restartPolicy === "Always" && !hosted.pod.metadata.deletionTimestamp && !scope.signal.aborted) {
-        await pause(hosted.restartDelayMs, scope.signal);
+      while (
+        pod.spec.restartPolicy === "Always" &&
+        !hosted.pod.metadata.deletionTimestamp &&
+        !presence.signal.aborted
+      ) {
+        await pause(hosted.restartDelayMs, presence.signal);
         exit = await this.#runOnce(hosted, node);
       }
       release();
@@ -230,39 +253,44 @@ export class Kubelets {
     }
     clearTimeout(hosted.killTimer);
     hosted.finished = true;
-    if (!scope.signal.aborted) this.#sync(hosted.pod);
+    if (!presence.signal.aborted) this.#sync(hosted.pod);
+  }
+
+  async #launch(pod: any, node: SimNode, signal: AbortSignal): Promise<Program> {
+    for (const launcher of this.launchers) {
+      const program = launcher(pod, node, signal);
+      if (program) return program;
+    }
+    return sleeper();
   }
 
   /** Resolves with nothing if the container never started. */
   async #runOnce(hosted: Hosted, node: SimNode): Promise<Exit | undefined> {
-    const life = childController(hosted.scope.signal);
-    const killed = new Promise<undefined>((resolve) => life.signal.addEventListener("abort", () => resolve(undefined)));
+    const run = childController(hosted.presence.signal);
+    const killed = new Promise<undefined>((resolve) => run.signal.addEventListener("abort", () => resolve(undefined)));
     const { pod } = hosted;
     const [{ image }] = pod.spec.containers;
-    Object.assign(hosted, { life, program: undefined, killedAs: undefined });
+    Object.assign(hosted, { run, program: undefined, killedAs: undefined });
     try {
-      if (life.signal.aborted || pod.metadata.deletionTimestamp) return undefined;
+      if (run.signal.aborted || pod.metadata.deletionTimestamp) return undefined;
       if (image.includes("missing")) {
         await this.#report(hosted, "Pending", { waiting: { reason: "ErrImagePull", message: `${image}: not found` } });
         return await killed;
       }
       if (node.spec.pullMs && pod.metadata.labels?.["berth.dev/role"] === "runner") {
-        if (!node.pulled.has(image)) node.pulled.set(image, this.#clock.wait(node.spec.pullMs, node.scope.signal));
+        if (!node.pulled.has(image)) node.pulled.set(image, this.#clock.wait(node.spec.pullMs, node.machine.signal));
+        hosted.pulling = true;
         await Promise.race([node.pulled.get(image), killed]);
+        hosted.pulling = false;
       }
-      this.starting++;
-      const launch = async () =>
-        (await this.launchers
-          .values()
-          .map((launcher) => launcher(pod, node, life.signal))
-          .find(Boolean)) ?? sleeper();
-      const program = await Promise.race([this.#write(launch, life.signal), killed]).finally(() => this.starting--);
-      if (!program || life.signal.aborted) return undefined;
+      const launch = () => this.#launch(pod, node, run.signal);
+      const program = await Promise.race([this.#write(launch, run.signal), killed]);
+      if (!program || run.signal.aborted) return undefined;
       hosted.program = program;
       await this.#report(hosted, "Running", { running: { startedAt: new Date().toISOString() } });
       return (await Promise.race([program.ended, killed])) ?? hosted.killedAs ?? { code: 137 };
     } finally {
-      life.abort();
+      run.abort();
     }
   }
 }

@@ -9,6 +9,8 @@ import { paths } from "../../../shared/kube/paths.ts";
 import { watchOne } from "../../../shared/kube/watch.ts";
 import { createLogger } from "../../../shared/runtime/log.ts";
 import { namesOf, PORT, type Release } from "../../../shared/config/release.ts";
+import type { Stage } from "../../../shared/protocol/messages.ts";
+import { onAbort } from "../../../shared/runtime/abort.ts";
 import type { Admin } from "../admin.ts";
 import type { SimClock } from "./clock.ts";
 import type { Exit, Kubelets, Launcher, Program, SimNode } from "./kubelet.ts";
@@ -38,8 +40,10 @@ function stoppable(starting: Promise<{ stop(): Promise<void> }>): Program {
 export class BerthPrograms {
   /** The newest log lines of all programs, each with its pod's name. */
   readonly logs: any[] = [];
-  /** Each agent's way to the coordinator, and with `cuttable` each program's way to the API server, by pod name. */
+  /** By pod name: each agent's connection to the coordinator and, with `cuttable`, each program's to the API server. */
   readonly wires = new Map<string, Wire[]>();
+  /** The stage of each runner that has started and whose pod still runs, by pod name. */
+  readonly runnerStages = new Map<string, Stage>();
   cuttable = false;
   keepLogs = 10_000;
   load = (_node: string) => ({ cpu: 0.1, memory: 0.1 });
@@ -60,7 +64,7 @@ export class BerthPrograms {
     this.#signal = signal;
   }
 
-  /** A loopback address of its own for each name. The API server's port keeps labs on one machine apart. */
+  /** A loopback address of its own for each name. Addresses derive from the API server's port, so that labs on one machine do not share any. */
   address(name: string): string {
     if (!this.#addresses.has(name)) {
       const number = ((Number(new URL(this.#admin.access.server).port) % 2000) + 16) * 8192 + this.#addresses.size + 1;
@@ -110,7 +114,7 @@ export class BerthPrograms {
     return this.#admin.accessWith(await this.#admin.token(pod), server);
   }
 
-  /** As the Service does: any one of the release's coordinator pods, simulated or real. */
+  /** Picks a target as the Service does: any one of the release's coordinator pods, simulated or real. */
   #anyCoordinator(namespace: string) {
     const pods = [...this.#kubelets.pods.values()].filter(
       ({ metadata, status }) =>
@@ -193,8 +197,15 @@ export class BerthPrograms {
           credentials: () => ({ ca: trust.ca, token }),
         },
         say: (msg) => this.#log(pod, { msg }),
-        startRunner: ({ jitConfig }, onStage) =>
-          simulatedRunner({ jitConfig, image, clock: this.#clock, ca: this.githubCa, onStage }, signal),
+        startRunner: ({ jitConfig }, tellSupervisor) => {
+          const onStage = (stage: Stage) => {
+            if (!signal.aborted) this.runnerStages.set(pod.metadata.name, stage);
+            tellSupervisor(stage);
+          };
+          this.runnerStages.set(pod.metadata.name, "registered");
+          onAbort(signal, () => this.runnerStages.delete(pod.metadata.name));
+          return simulatedRunner({ jitConfig, image, clock: this.#clock, ca: this.githubCa, onStage }, signal);
+        },
       },
       signal,
     );

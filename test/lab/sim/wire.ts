@@ -14,14 +14,8 @@ export class Wire {
       const to = wire.#cut ? undefined : target();
       if (!to) return void near.destroy();
       const far = connect({ ...to, noDelay: true });
-      for (const [from, into] of [
-        [near, far],
-        [far, near],
-      ] as const) {
-        wire.#sockets.add(from);
-        from.on("error", () => into.destroy()).on("close", () => wire.#sockets.delete(from) && into.destroySoon());
-        from.pipe(into);
-      }
+      wire.#relay(near, far);
+      wire.#relay(far, near);
     });
     await once(server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }), "listening");
     wire.port = (server.address() as AddressInfo).port;
@@ -30,6 +24,21 @@ export class Wire {
       wire.cut();
     });
     return wire;
+  }
+
+  #relay(from: Socket, into: Socket): void {
+    this.#sockets.add(from);
+    from.on("error", () => into.destroy());
+    from.on("close", () => {
+      this.#sockets.delete(from);
+      into.destroySoon();
+    });
+    from.pipe(into);
+  }
+
+  /** Whether a connection runs through it now. */
+  get isInUse(): boolean {
+    return this.#sockets.size > 0;
   }
 
   cut(): void {
