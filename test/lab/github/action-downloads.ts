@@ -1,6 +1,7 @@
 // Resolves the actions that a job uses, and serves each as a gzipped tar with one top folder.
 import { createHash } from "node:crypto";
 import { createTarGzip } from "nanotar";
+import { findActionFolder, packFolder } from "./action-folder.ts";
 import { type App, credential, runnerOrigin } from "./http.ts";
 import type { Job } from "./job.ts";
 import type { Jobs } from "./jobs.ts";
@@ -9,9 +10,12 @@ import type { State } from "./state.ts";
 const ARCHIVES = "/_actions";
 
 /** Undefined if there is no such action. `uses` is `owner/repo@ref`. */
-function findAction(job: Job, uses: string): (() => Promise<Uint8Array>) | undefined {
+function findAction(job: Job, uses: string, root: string): (() => Promise<Uint8Array>) | undefined {
   const files = job.spec.actions?.[uses];
-  if (!files) return undefined;
+  if (!files) {
+    const folder = root && findActionFolder(root, uses);
+    return folder ? () => packFolder(folder) : undefined;
+  }
   const entries = Object.entries(files).map(([path, text]) => ({
     name: `action/${path}`,
     data: text,
@@ -27,7 +31,7 @@ export function serveActionDownloads(app: App, { settings, acquired }: State, jo
     const actions: Record<string, object> = {};
     for (const { action: name, version } of request.actions) {
       const uses = `${name}@${version}`;
-      if (!findAction(job, uses)) {
+      if (!findAction(job, uses, settings.actionsFolder)) {
         const message = `Unable to resolve action \`${uses}\`, repository or version not found`;
         return call.json({ errors: { [uses]: { message } } }, 422);
       }
@@ -40,7 +44,7 @@ export function serveActionDownloads(app: App, { settings, acquired }: State, jo
 
   app.get(`${ARCHIVES}/:job`, async (call) => {
     const job = acquired.get(call.req.param("job"));
-    const pack = job && findAction(job, call.req.query("uses") ?? "");
+    const pack = job && findAction(job, call.req.query("uses") ?? "", settings.actionsFolder);
     return pack ? new Response(await pack()) : call.notFound();
   });
 }

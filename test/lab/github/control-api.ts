@@ -57,6 +57,7 @@ function commands(github: GitHub) {
     randomFaults: (options: RandomFaults) => github.faults.random(options),
     clearFaults: () => github.faults.clear(),
     advance: github.advance,
+    addRepository: github.addRepository,
     addPat: github.addPat,
     addApp: github.addApp,
     addGroup: github.addGroup,

@@ -5,13 +5,16 @@ import { createServer as createTlsServer } from "node:https";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { serveActionDownloads } from "./action-downloads.ts";
+import { Artifacts } from "./artifacts.ts";
 import { Auth, LAB_TOKEN } from "./auth.ts";
 import { serveBroker } from "./broker.ts";
 import { Clock } from "./clock.ts";
 import { Faults } from "./faults.ts";
+import { Repositories } from "./git.ts";
 import type { Job } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import { Messages } from "./messages.ts";
+import { nodeMirrorRoutes } from "./node-mirror.ts";
 import { restRoutes } from "./rest.ts";
 import { serveLiveConsole, serveResults } from "./results.ts";
 import { serveRunService } from "./run-service.ts";
@@ -66,6 +69,17 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
   serveRunService(app, state, runners, jobs);
   serveResults(app, state, jobs);
   serveActionDownloads(app, state, jobs);
+  const repositories = new Repositories();
+  const artifacts = new Artifacts();
+  app.route(
+    "/",
+    repositories.routes((token) => jobs.findByGitHubToken(token)),
+  );
+  app.route(
+    "/",
+    artifacts.routes((token) => jobs.findByToken(token)),
+  );
+  app.route("/", nodeMirrorRoutes());
   // Made now, so that the first JIT call does not wait for it.
   await runnerKey();
 
@@ -142,6 +156,9 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
     get sessions(): Session[] {
       return [...state.scaleSets.values()].flatMap(({ session }) => session ?? []);
     },
+    get artifacts() {
+      return artifacts.list();
+    },
     job: (id: number) => state.jobs.get(id),
     /** These two throw if there is none of that name. */
     scaleSet,
@@ -152,6 +169,7 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
     /** The latest calls, at least 5,000 of them. */
     requests,
 
+    addRepository: repositories.add.bind(repositories),
     addPat: auth.addPat.bind(auth),
     addApp: auth.addApp.bind(auth),
     revoke: auth.revoke.bind(auth),
@@ -175,6 +193,7 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
       await closed;
+      repositories.close();
     },
   };
 }

@@ -26,7 +26,7 @@ export interface Delivery {
 
 const workflowFile = ({ workflow = "ci" }: JobSpec) => `.github/workflows/${workflow}.yml`;
 
-function githubContext({ spec, run, attempt }: Job, origin: string) {
+function githubContext({ spec, run, attempt, githubToken }: Job, origin: string) {
   const ref = "refs/heads/main";
   return {
     actor: "lab",
@@ -47,7 +47,7 @@ function githubContext({ spec, run, attempt }: Job, origin: string) {
     run_number: "1",
     server_url: origin,
     sha: "0".repeat(40),
-    token: `ghs_${run.planId.replaceAll("-", "")}`,
+    token: githubToken,
     workflow: spec.workflow ?? "ci",
     workflow_ref: `${run.repository}/${workflowFile(spec)}@${ref}`,
     ...(spec.contexts?.github as object | undefined),

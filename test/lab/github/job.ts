@@ -71,6 +71,10 @@ export class Job {
     return this.#done.promise;
   }
 
+  get githubToken(): string {
+    return `ghs_${this.jobId.replaceAll("-", "")}`;
+  }
+
   /** What the runner shows to the run service and the results service. Actions read the two ids from it. */
   get accessToken(): string {
     return unsignedJwt({ sub: this.jobId, scp: `Actions.Results:${this.run.planId}:${this.jobId}` });

@@ -111,6 +111,11 @@ export class Jobs {
     return job?.accessToken === token ? job : undefined;
   }
 
+  /** A running job that has this `GITHUB_TOKEN`. */
+  findByGitHubToken(token: string): Job | undefined {
+    return this.#state.acquired.values().find((job) => job.state !== "completed" && job.githubToken === token);
+  }
+
   /** Answers 401 if there is none. */
   withToken(token: string): Job {
     return this.findByToken(token) ?? unauthorized();

@@ -19,6 +19,8 @@ const schema = z.strictObject({
   scopes: z.array(z.string()).default(() => ["acme", "acme/shop", "enterprises/acme"]),
   /** Where runners connect. By default, the address on which the JIT call arrived. */
   runnerUrl: z.string().default(""),
+  /** Holds actions as `OWNER/REPO`, for the jobs that do not bring them along. */
+  actionsFolder: z.string().default(() => process.env.LAB_ACTIONS ?? ""),
 
   /** Real time, before each call takes effect. The JIT call takes `jitLatencyMs` on top. */
   latencyMs: amount(0),
