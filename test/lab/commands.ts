@@ -1,7 +1,5 @@
-// The parts of `lab` that are not shell: check [VALUES], install [VALUES] and submit WORKFLOW.
+// The parts of `lab` that are not shell: check [VALUES], install [VALUES] and submit ARGUMENTS.
 import { readFileSync } from "node:fs";
-import { createInterface } from "node:readline";
-import { PassThrough } from "node:stream";
 import { parse } from "yaml";
 import { checkValues, describeMistake } from "../../shared/config/parse.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
@@ -10,9 +8,11 @@ import { Admin } from "./admin.ts";
 import { Control } from "./github/control.ts";
 import { LabRelease, labValues } from "./release.ts";
 import { until } from "./until.ts";
-import { readWorkflow } from "./workflow.ts";
+import { submit } from "./workflow/submit.ts";
 
 const GITHUB = "http://10.77.0.1:8000";
+/** actions/upload-artifact refuses a host that it takes for GHES. Only the lab's own DNS gives this name that address. */
+const SERVER_URL = "http://lab.ghe.com:8000";
 const small = { requests: { cpu: "200m", memory: "256Mi" } };
 
 function valuesFrom(file: string | undefined) {
@@ -26,7 +26,7 @@ function valuesFrom(file: string | undefined) {
   return values;
 }
 
-async function install(file: string | undefined): Promise<boolean> {
+async function install(file: string | undefined): Promise<void> {
   const values = valuesFrom(file);
   const release = new LabRelease(new Admin(process.env.LAB ?? ""), GITHUB);
   const control = new Control(GITHUB);
@@ -40,45 +40,22 @@ async function install(file: string | undefined): Promise<boolean> {
     console.error("Not every pool is served; see: lab run berth status"),
   );
   console.log(`The lab is up, with the pools ${names.join(", ")}.`);
-  return true;
 }
 
-async function submit(file = ""): Promise<boolean> {
-  const [specs, control] = [await readWorkflow(file), new Control(GITHUB)];
-  for (const { labels, key } of specs) {
-    const has = (set: { labels: string[] }) =>
-      labels.every((label) => set.labels.some((own) => own.toLowerCase() === label.toLowerCase()));
-    await until("a pool has the labels", async () => (await control.call("state")).scaleSets.some(has), 10_000).catch(
-      () => {
-        throw new Error(`no pool serves the job ${key}, which has runs-on: ${labels.join(", ")}`);
-      },
-    );
-  }
-  const jobs = await control.call("queue", specs);
-  for (const signal of ["SIGINT", "SIGTERM"]) {
-    process.once(
-      signal,
-      () => void Promise.all(jobs.map(({ id }) => control.call("cancel", id))).finally(() => process.exit(130)),
-    );
-  }
-  const passed = jobs.map(async ({ id, name }, index) => {
-    const text = new PassThrough();
-    const printing = (async () => {
-      for await (const line of createInterface({ input: text })) console.log(`[${name}] ${line}`);
-    })();
-    const { result, runnerName } = await control.follow(id, (piece) => text.write(piece));
-    text.end();
-    await printing;
-    console.log(`${name}: ${result} on ${runnerName}`);
-    return result === "succeeded" || specs[index]?.continueOnError === true;
-  });
-  return (await Promise.all(passed)).every(Boolean);
+function submitWorkflow(args: string[]): Promise<boolean> {
+  const interrupt = new AbortController();
+  // A second signal ends the command at once.
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interrupt.abort());
+  const control = new Control(GITHUB);
+  return submit(args, { control, serverUrl: SERVER_URL, print: console.log, interrupt: interrupt.signal });
 }
 
-const [command, file] = process.argv.slice(2);
+const [command, ...args] = process.argv.slice(2);
 try {
-  const ok = command === "check" ? valuesFrom(file) : await (command === "install" ? install : submit)(file);
-  process.stdout.write("", () => process.exit(ok ? 0 : 1));
+  if (command === "check") valuesFrom(args[0]);
+  if (command === "install") await install(args[0]);
+  const failed = command === "submit" && !(await submitWorkflow(args));
+  process.stdout.write("", () => process.exit(failed ? 1 : 0));
 } catch (error) {
   console.error(`lab: ${messageOf(error)}`);
   process.exit(1);

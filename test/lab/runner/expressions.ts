@@ -8,7 +8,7 @@ import { TOKEN, type Token } from "./tokens.ts";
 /** Plain values, by the name of their context. */
 export type Contexts = Record<string, unknown>;
 
-function statusFunctions(status: Result) {
+function statusFunctions(status: Result | "skipped") {
   const values = {
     success: status === "succeeded",
     failure: status === "failed",
@@ -41,7 +41,7 @@ function run(expression: string, contexts: Contexts, functions: ReturnType<typeo
   }
 }
 
-export const holds = (condition: string, status: Result, contexts: Contexts): boolean =>
+export const holds = (condition: string, status: Result | "skipped", contexts: Contexts): boolean =>
   truthy(run(condition, contexts, statusFunctions(status)));
 
 /** The plain value of a token; null if there is none. */
