@@ -39,6 +39,7 @@ test("only a job of the repository can clone it, or get its tarball", async () =
   const tarball = await fetch(`http://${host}/api/v3/repos/acme/app/tarball/${sha}`, {
     headers: { authorization: "token own" },
   });
+  expect(tarball.headers.get("content-type")).toBe("application/gzip");
   expect(gunzipSync(await tarball.arrayBuffer()).toString()).toContain("top/src/a.txt");
 });
 

@@ -101,7 +101,7 @@ export class Repositories {
     const tarball = guarded(async (call, folder) => {
       const archive = ["archive", "--format=tar.gz", "--prefix=top/", "--end-of-options", call.req.param("ref") ?? ""];
       return run("git", ["-C", folder, ...archive], { ...BINARY, env: ENV }).then(
-        ({ stdout }) => new Response(stdout),
+        ({ stdout }) => new Response(stdout, { headers: { "content-type": "application/gzip" } }),
         () => call.text("No such ref.", 404),
       );
     });

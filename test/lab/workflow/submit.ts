@@ -27,18 +27,19 @@ const USAGE =
 /** A pool that was just installed needs a moment to register. */
 const POOL_WAIT_MS = 10_000;
 
-/** No message here quotes an argument, since a mistyped one may be a secret. */
-function parseArguments(args: string[]) {
+function splitArguments(args: string[]) {
   const pairs = { type: "string", multiple: true } as const;
   const options = { secret: pairs, var: pairs, input: pairs, repository: { type: "string" } } as const;
-  const { values, positionals } = parse();
-  function parse() {
-    try {
-      return parseArgs({ args, options, allowPositionals: true });
-    } catch {
-      throw new Error(`an option is unknown or lacks its value. Usage: ${USAGE}`);
-    }
+  try {
+    return parseArgs({ args, options, allowPositionals: true });
+  } catch {
+    throw new Error(`an option is unknown or lacks its value. Usage: ${USAGE}`);
   }
+}
+
+/** No error quotes an argument, since a mistyped one may be a secret. */
+function parseArguments(args: string[]) {
+  const { values, positionals } = splitArguments(args);
   function named(option: "secret" | "var" | "input"): Record<string, string> {
     const entries = (values[option] ?? []).map((pair) => {
       const [, name, value] = /^([A-Za-z_][\w-]*)=(.*)$/s.exec(pair) ?? [];
