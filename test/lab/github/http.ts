@@ -87,7 +87,7 @@ export function restError(status: number, message: string, headers?: Reply["head
 
 export const origin = (call: Call) => new URL(call.req.url).origin;
 
-/** Where runners connect. Not the Host header: behind a test proxy that names the real GitHub, which no runner must try to reach. */
+/** Not the Host header: behind a test proxy that names the real GitHub, which no runner must try to reach. */
 export function runnerOrigin(call: Call, { runnerUrl }: Settings): string {
   if (runnerUrl) return runnerUrl;
   const { localAddress = "", localPort } = call.env.incoming.socket;

@@ -184,7 +184,7 @@ export async function startGitHub({ host = "127.0.0.1", port = 0, tls, now, ...g
     removeRunner: (which: Runner | string) => runners.remove(runner(which), "test"),
     /** A connected runner exits 0 without a job, as when its job turns out to be gone. Its registration stays. */
     dismissRunner: (which: Runner | string) => runners.dismiss(runner(which)),
-    /** A connected runner gets a message that it cannot read. Its listener exits with 2, and `run.sh` starts it again. */
+    /** A connected runner gets a message that it cannot read. Its listener exits with 2. */
     crashRunner: (which: Runner | string) => runner(which).session?.send({ kind: "garbage" }),
 
     async close(): Promise<void> {

@@ -80,7 +80,7 @@ export class Job {
     return unsignedJwt({ sub: this.jobId, scp: `Actions.Results:${this.run.planId}:${this.jobId}` });
   }
 
-  /** Those that have begun or were skipped, in order, with the runner's own ("Set up job", "Initialize containers"…). */
+  /** Those that have begun or were skipped, in order, with the runner's own such as "Set up job". */
   get steps(): Step[] {
     return [...this.#steps.values()].filter((step) => step.hasBegun).sort((a, b) => a.number - b.number);
   }

@@ -45,7 +45,7 @@ export class Dispatcher {
     setTimeout(() => this.#worker.kill("SIGKILL"), windDownMs(timeoutMs)).unref();
   }
 
-  /** A job that was stopped reads as cancelled, whatever its worker told GitHub. One whose worker died reads as failed. */
+  /** A stopped job reads as cancelled, whatever its worker told GitHub. One whose worker died reads as failed. */
   async finish(link: Link, terminal: Terminal): Promise<Result> {
     const { job } = this.#assignment;
     const [code, signal] = await once(this.#worker, "close");

@@ -14,7 +14,7 @@ export type Token =
 export type ContextData =
   string | number | boolean | null | { t: 1; a: ContextData[] } | { t: 2; d: { k: string; v: ContextData }[] };
 
-/** GitHub gives each token its place in the workflow file, and the runner logs a token with no place in another form. */
+/** GitHub gives each token its place in the workflow file. The runner logs a token with no place in another form. */
 const PLACE = { file: 1, line: 1, col: 1 };
 /** A `}}` inside a quoted string does not end the expression. */
 const EXPRESSION = /\$\{\{((?:'[^']*'|[^'])*?)\}\}/;
