@@ -25,10 +25,13 @@ export function serveResults(app: App, { settings, acquired }: State, jobs: Jobs
 
   // Only the steps' logs are kept. The job's own log repeats them, and summaries and diagnostics are of no use here.
   app.post(`/${TWIRP.receiver}/:method`, async (call) => {
-    const { step_backend_id: stepId } = await call.req.json<{ step_backend_id: string }>();
+    const { step_backend_id: stepId, line_count: lineCount } = await call.req.json<{
+      step_backend_id: string;
+      line_count?: number;
+    }>();
     const job = jobOf(call);
     const method = call.req.param("method");
-    if (method === "CreateStepLogsMetadata") job.stepWith(stepId).seal();
+    if (method === "CreateStepLogsMetadata") job.stepWith(stepId).seal(lineCount ?? 0);
     const blob = method === "GetStepLogsSignedBlobURL" ? `${job.jobId}/${stepId}` : "dropped";
     // The runner appends its own parameters with "&".
     const url = `${runnerOrigin(call, settings)}${BLOBS}/${blob}?lab`;

@@ -15,7 +15,7 @@ test("live lines stand for the log until its upload is complete, and a follower 
   expect(step.output).toBe("one\nthree\n");
   step.upload(block("three", "four"));
   step.preview(["four"], 4);
-  step.seal();
+  step.seal(4);
   expect(step.output).toBe("one\ntwo\nthree\nfour\n");
   expect(shown).toEqual(["one", "three", "two", "four"]);
 });
@@ -26,6 +26,13 @@ test("the output leaves out the runner's own lines, and the exit code is read fr
     block("##[group]Run make", "with:\n  a: b", "##[endgroup]", "##[group]Mine", "built", "", "##[endgroup]"),
   );
   step.upload(block("##[error]Process completed with exit code 3."));
-  step.seal();
-  expect(step).toMatchObject({ output: "built\n\n", exitCode: 3 });
+  step.seal(9);
+  expect(step).toMatchObject({ output: "built\n\n", exitCode: 3, lostLines: 0 });
+});
+
+test("lines that were never uploaded are counted", () => {
+  const { step } = followedStep();
+  step.upload(block("last"));
+  step.seal(100);
+  expect(step.lostLines).toBe(99);
 });

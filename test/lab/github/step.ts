@@ -24,6 +24,11 @@ export class Step {
   startedAt: number | undefined;
   finishedAt: number | undefined;
   annotations: Annotation[] = [];
+  /**
+   * Lines that the runner logged and did not upload. Without Azure's storage, the real runner fails to upload the
+   * first 2 MiB of a log that is longer than that.
+   */
+  lostLines = 0;
   #live: StepLog | undefined = new StepLog();
   readonly #uploaded = new StepLog();
   /** Live lines that no upload has repeated yet. */
@@ -106,14 +111,15 @@ export class Step {
     this.#show(missed);
   }
 
-  /** The last block has been uploaded. */
-  seal(): void {
+  /** The last block has been uploaded, of a log with this many lines. */
+  seal(lineCount: number): void {
+    this.lostLines = lineCount - this.#uploaded.lines;
     this.#live = undefined;
     this.#ahead = [];
   }
 
   toJSON() {
-    const { name, id, result, exitCode, startedAt, finishedAt, ms, bytes, sha256, output, log } = this;
-    return { name, id, result, exitCode, startedAt, finishedAt, ms, bytes, sha256, output, log };
+    const { name, id, result, exitCode, startedAt, finishedAt, ms, bytes, sha256, lostLines, output, log } = this;
+    return { name, id, result, exitCode, startedAt, finishedAt, ms, bytes, sha256, lostLines, output, log };
   }
 }

@@ -53,13 +53,13 @@ export class JobServer {
     }
   }
 
-  /** Never rejects. */
-  uploadLog(stepId: string, block: string, isLast: boolean): Promise<void> {
+  /** The last block comes with the whole log's count of lines. Never rejects. */
+  uploadLog(stepId: string, block: string, lineCount?: number): Promise<void> {
     const step = { step_backend_id: stepId };
     return this.#report(async () => {
       const { logs_url: url } = await this.#twirp(`${TWIRP.receiver}/GetStepLogsSignedBlobURL`, step);
       await this.#send("PUT", url, block);
-      if (isLast) await this.#twirp(`${TWIRP.receiver}/CreateStepLogsMetadata`, step);
+      if (lineCount) await this.#twirp(`${TWIRP.receiver}/CreateStepLogsMetadata`, { ...step, line_count: lineCount });
     });
   }
 

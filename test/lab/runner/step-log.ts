@@ -38,7 +38,7 @@ export class StepLog {
     const stamp = new Date().toISOString().replace("Z", "0000Z ");
     this.#block += `${stamp}${lines.join(`\n${stamp}`)}\n`;
     if (this.#block.length < BLOCK_LENGTH) return;
-    this.#uploading = this.#server.uploadLog(id, this.#block, false);
+    this.#uploading = this.#server.uploadLog(id, this.#block);
     this.#block = "";
   }
 
@@ -57,6 +57,6 @@ export class StepLog {
   end(conclusion: StepResult): void {
     Object.assign(this.record, { conclusion, completed_at: new Date().toISOString() });
     this.#server.updateStep(this.record);
-    if (this.#lines > 0) void this.#server.uploadLog(this.record.external_id, this.#block, true);
+    if (this.#lines > 0) void this.#server.uploadLog(this.record.external_id, this.#block, this.#lines);
   }
 }
