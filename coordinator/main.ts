@@ -14,7 +14,9 @@ import { drain } from "../shared/uninstall/drain.ts";
 const program = new Command("berth-coordinator");
 const { signal } = childController();
 
-withProgramFlags(program.command("serve").description("lease jobs from GitHub to the agents"))
+withProgramFlags(
+  program.command("serve").description("take jobs from GitHub, and launch berths for them through the agents"),
+)
   .requiredOption("--identity <name>", "this replica's pod name")
   .action(async (flags: ProgramFlags & { identity: string }) => {
     const { identity, host } = flags;

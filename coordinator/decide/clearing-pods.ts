@@ -4,17 +4,20 @@ import { merge } from "../../shared/runtime/merge.ts";
 import type { FillerKind } from "../../shared/protocol/messages.ts";
 import { pin } from "../../shared/pods/pin.ts";
 import { withoutRequests } from "../../shared/pods/workflow-plan.ts";
-import type { Setting } from "../../shared/runner-pod/common.ts";
 
-type Names = Setting["names"];
+interface Identity {
+  name: string;
+  node: string;
+  priorityClassName: string;
+}
 
 const named = (name: string, role: Role) => ({ metadata: { name, labels: { [LABEL.role]: role } } });
 
 /**
- * Takes no room, and keeps scouts and these kinds of filler off its node. The scheduler would otherwise give cleared
- * room to one that waits, long before a runner pod could ask for it.
+ * A fence takes no room, and its anti-affinity keeps scouts and these kinds of filler off its node. The scheduler would
+ * otherwise give cleared room to a pending one, long before a runner pod could ask for it.
  */
-export function fencePod(scout: V1Pod, names: Names, name: string, node: string, kinds: FillerKind[]): V1Pod {
+export function fencePod(scout: V1Pod, { name, node, priorityClassName }: Identity, kinds: FillerKind[]): V1Pod {
   const unwanted = [{ namespace: undefined, labels: { [LABEL.role]: "scout" } }, ...kinds];
   const terms = unwanted.map(({ namespace, labels }) => ({
     topologyKey: "kubernetes.io/hostname",
@@ -29,18 +32,18 @@ export function fencePod(scout: V1Pod, names: Names, name: string, node: string,
     metadata: { annotations: { [ANNOTATION.node]: node } },
     spec: {
       nodeName: node,
-      priorityClassName: names.berthClass,
+      priorityClassName,
       affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: terms } },
     },
   });
 }
 
-/** Requests the room of these scouts on one node. At priority 0 it can preempt fillers, and no other neighbour. */
-export function usherPod(scouts: V1Pod[], names: Names, name: string, node: string): V1Pod {
+/** An usher requests the room of these scouts on one node. At priority 0 it preempts fillers, and no other neighbour. */
+export function usherPod(scouts: V1Pod[], { name, node, priorityClassName }: Identity): V1Pod {
   const [first = {}] = scouts;
   const containers = scouts
     .flatMap(({ spec }) => spec?.containers ?? [])
     .map((container, index) => ({ ...container, name: `berth-${index}` }));
-  const pod = { ...first, spec: { ...first.spec, containers, priorityClassName: names.usherClass } };
+  const pod = { ...first, spec: { ...first.spec, containers, priorityClassName } };
   return merge(pin(pod, node), named(name, "usher"));
 }

@@ -30,6 +30,6 @@ test("a pool wants its assigned jobs plus minRunners", () => {
 });
 
 test("a job is not counted twice while we and GitHub disagree about its runner", () => {
-  expect(demandOf({ ...none, assigned: 1, running: 0, busy: 1 })).toMatchObject({ forJobs: 0, ghosts: 0 });
-  expect(demandOf({ ...none, assigned: 1, running: 1, busy: 0 })).toMatchObject({ forJobs: 0, ghosts: 1 });
+  expect(demandOf({ ...none, assigned: 1, running: 0, busy: 1 })).toMatchObject({ forJobs: 0, orphanedJobs: 0 });
+  expect(demandOf({ ...none, assigned: 1, running: 1, busy: 0 })).toMatchObject({ forJobs: 0, orphanedJobs: 1 });
 });

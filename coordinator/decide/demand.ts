@@ -2,9 +2,11 @@ export interface Counts {
   /** From GitHub's statistics: assigned jobs include running ones. */
   assigned: number;
   running: number;
-  /** Our berths that run a job; that are starting or idle; and that still exist but will take no job. */
+  /** Our berths that run a job. */
   busy: number;
+  /** Our berths that are starting or idle. */
   ready: number;
+  /** Our berths that still exist, and will take no job. */
   leaving: number;
   minRunners: number;
   maxRunners: number;
@@ -13,7 +15,7 @@ export interface Counts {
 export interface Demand {
   /** Jobs that no runner has taken. */
   waiting: number;
-  /** New berths to make. */
+  /** New berths to launch, for waiting jobs and for `minRunners`. */
   forJobs: number;
   forWarmth: number;
   /** Ready berths that nothing needs, and how many of those are past `maxRunners`. */
@@ -23,12 +25,12 @@ export interface Demand {
    * Jobs that GitHub counts as running though their runner is gone. That lasts 10 minutes after a runner is lost. They
    * need no berth, and must not use up the capacity that we advertise.
    */
-  ghosts: number;
+  orphanedJobs: number;
 }
 
 export function demandOf({ assigned, running, busy, ready, leaving, minRunners, maxRunners }: Counts): Demand {
-  const ghosts = Math.max(0, running - busy);
-  const waiting = Math.max(0, assigned - ghosts - busy);
+  const orphanedJobs = Math.max(0, running - busy);
+  const waiting = Math.max(0, assigned - orphanedJobs - busy);
   const slots = Math.max(0, maxRunners - busy);
   const wanted = Math.min(slots, waiting + minRunners);
   const missing = Math.max(0, Math.min(wanted, slots - leaving) - ready);
@@ -39,6 +41,6 @@ export function demandOf({ assigned, running, busy, ready, leaving, minRunners, 
     forWarmth: missing - forJobs,
     surplus: Math.max(0, ready - wanted),
     overLimit: Math.max(0, ready - slots),
-    ghosts,
+    orphanedJobs,
   };
 }

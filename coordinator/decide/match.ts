@@ -1,18 +1,6 @@
 import type { V1NodeSelectorRequirement, V1NodeSelectorTerm, V1Taint, V1Toleration } from "@kubernetes/client-node";
-
-/** Where a pod may run. */
-export interface Constraints {
-  nodeSelector?: Record<string, string>;
-  /** Required node affinity: any one term must hold. */
-  terms?: V1NodeSelectorTerm[];
-  tolerations?: V1Toleration[];
-}
-
-export interface NodeTraits {
-  name: string;
-  labels: Record<string, string>;
-  taints: V1Taint[];
-}
+import type { NodeTraits } from "../model/node.ts";
+import type { Constraints } from "../model/shape.ts";
 
 function holds({ operator, values = [] }: V1NodeSelectorRequirement, value: string | undefined): boolean {
   switch (operator) {
@@ -44,9 +32,9 @@ function tolerates({ key, operator, value = "", effect }: V1Toleration, taint: V
   return operator === "Exists" || value === (taint.value ?? "");
 }
 
-/** `words` is the end of "the node is ...". */
 export interface Mismatch {
   kind: "platform" | "selector" | "taint";
+  /** Completes the sentence "the node is ...". */
   words: string;
 }
 
@@ -57,8 +45,9 @@ export function mismatch({ nodeSelector, terms, tolerations }: Constraints, node
     const isPlatform = key === "kubernetes.io/os" || key === "kubernetes.io/arch";
     return { kind: isPlatform ? "platform" : "selector", words: `without the label ${key}=${nodeSelector[key]}` };
   }
-  if (terms && !terms.some((term) => satisfies(term, node)))
+  if (terms && !terms.some((term) => satisfies(term, node))) {
     return { kind: "selector", words: "outside the pool's node affinity" };
+  }
   const taint = node.taints.find(
     (each) => each.effect !== "PreferNoSchedule" && !tolerations?.some((toleration) => tolerates(toleration, each)),
   );

@@ -2,9 +2,9 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { nodeToEmpty } from "./consolidate.ts";
 import { mismatch } from "./match.ts";
-import { type Claim, place, type Site } from "./place.ts";
+import { type PoolRequest, place, type OpenNode } from "./place.ts";
 
-const site = (name: string, free: number, more: Partial<Site> = {}): Site => ({
+const openNode = (name: string, free: number, more: Partial<OpenNode> = {}): OpenNode => ({
   ...{
     name,
     labels: {},
@@ -12,11 +12,11 @@ const site = (name: string, free: number, more: Partial<Site> = {}): Site => ({
     allocatable: { cpu: 8 },
     free: { cpu: free },
     reclaimable: {},
-    passing: () => ({}),
+    transient: () => ({}),
   },
   ...{ starts: 100, lastResort: false, ...more },
 });
-const claim = (key: string, cpu: number, jobs: number, more: Partial<Claim> = {}): Claim => ({
+const request = (key: string, cpu: number, jobs: number, more: Partial<PoolRequest> = {}): PoolRequest => ({
   ...{ key, room: { cpu }, constraints: {}, avoid: new Set<string>(), weight: 1, held: 0, starving: false },
   ...{ wants: { jobs, warm: 0, offer: 0 }, ...more },
 });
@@ -29,12 +29,12 @@ const room = (least: number, most: number) =>
   });
 const os = fc.constantFrom("linux", "windows");
 const zone = fc.constantFrom("a", "b", "c");
-const anySites = fc
+const anyNodes = fc
   .array(
     fc.record({
       free: room(-2, 16),
       reclaimable: room(0, 4),
-      passing: room(0, 8).map((held) => () => held),
+      transient: room(0, 8).map((held) => () => held),
       os,
       zone,
       tainted: fc.boolean(),
@@ -45,7 +45,7 @@ const anySites = fc
   )
   .map((all) =>
     all.map((each, index) =>
-      site(`n${index}`, 0, {
+      openNode(`n${index}`, 0, {
         ...each,
         allocatable: { cpu: 20, memory: 20, gpu: 2 },
         labels: { os: each.os, zone: each.zone },
@@ -68,44 +68,46 @@ const anyPools = fc.array(
 
 test("placement never overbooks a node or breaks OS, selector, taint or pace, and leaves no job that would fit", async () => {
   await fc.assert(
-    fc.property(anySites, anyPools, fc.nat(), (sites, pools, turn) => {
-      const claims = pools.map((pool, index) => {
+    fc.property(anyNodes, anyPools, fc.nat(), (openNodes, pools, turn) => {
+      const requests = pools.map((pool, index) => {
         const terms = [{ matchExpressions: [{ key: "zone", operator: "NotIn", values: [pool.notIn] }] }];
         const tolerations = pool.tolerant ? [{ key: "t", operator: "Exists" }] : [];
-        return claim(`p${index}`, 0, 0, {
+        return request(`p${index}`, 0, 0, {
           ...pool,
           avoid: new Set([`n${index}`]),
           constraints: { nodeSelector: { os: pool.os }, terms, tolerations },
         });
       });
-      const before = JSON.stringify(sites);
-      const outcomes = [...place(sites, claims, turn).values()];
-      expect(JSON.stringify(sites)).toBe(before);
-      const allowed = (index: number, { name, labels, taints }: Site) =>
+      const before = JSON.stringify(openNodes);
+      const placements = [...place(openNodes, requests, turn).values()];
+      expect(JSON.stringify(openNodes)).toBe(before);
+      const allowed = (index: number, { name, labels, taints }: OpenNode) =>
         labels.os === pools[index].os &&
         labels.zone !== pools[index].notIn &&
         (pools[index].tolerant || taints.length === 0) &&
         name !== `n${index}`;
-      const exact = outcomes.every(({ paced, reserved }) => !paced && !reserved);
-      for (const node of sites) {
-        const placed = outcomes.flatMap(({ nodes }, index) =>
+      const exact = placements.every(({ paced, reserved }) => !paced && !reserved);
+      for (const node of openNodes) {
+        const placed = placements.flatMap(({ nodes }, index) =>
           nodes.filter((name) => name === node.name).map(() => index),
         );
         expect(placed.length).toBeLessThanOrEqual(node.starts);
         expect(placed.every((index) => allowed(index, node))).toBe(true);
-        const used = (resource: string) => placed.reduce((sum, index) => sum + claims[index].room[resource], 0);
+        const used = (resource: string) => placed.reduce((sum, index) => sum + requests[index].room[resource], 0);
         const left = (resource: string) => node.free[resource] + node.reclaimable[resource] - used(resource);
         for (const resource of ["cpu", "memory", "gpu"]) expect(used(resource) === 0 || left(resource) >= 0).toBe(true);
-        for (const [index, { unplaced }] of outcomes.entries()) {
+        for (const [index, { unplaced }] of placements.entries()) {
           const fits =
             allowed(index, node) &&
-            Object.entries(claims[index].room).every(([resource, amount]) => amount === 0 || amount <= left(resource));
+            Object.entries(requests[index].room).every(
+              ([resource, amount]) => amount === 0 || amount <= left(resource),
+            );
           expect(exact && unplaced.jobs > 0 && fits).toBe(false);
         }
       }
-      for (const [index, { nodes, paced, unplaced }] of outcomes.entries()) {
+      for (const [index, { nodes, paced, unplaced }] of placements.entries()) {
         expect(nodes.length + paced + unplaced.jobs + unplaced.warm).toBe(
-          claims[index].wants.jobs + claims[index].wants.warm,
+          requests[index].wants.jobs + requests[index].wants.warm,
         );
       }
     }),
@@ -114,13 +116,13 @@ test("placement never overbooks a node or breaks OS, selector, taint or pace, an
 });
 
 test("the fullest node is filled first, free room before reclaimable, and a loaded node last", () => {
-  const sites = [
-    site("empty", 8),
-    site("half", 2),
-    site("loaded", 1, { lastResort: true }),
-    site("scouted", 0, { reclaimable: { cpu: 1 } }),
+  const openNodes = [
+    openNode("empty", 8),
+    openNode("half", 2),
+    openNode("loaded", 1, { lastResort: true }),
+    openNode("scouted", 0, { reclaimable: { cpu: 1 } }),
   ];
-  expect(place(sites, [claim("a", 1, 12)], 0).get("a")?.nodes).toEqual([
+  expect(place(openNodes, [request("a", 1, 12)], 0).get("a")?.nodes).toEqual([
     "half",
     "half",
     ...Array(8).fill("empty"),
@@ -130,29 +132,37 @@ test("the fullest node is filled first, free room before reclaimable, and a load
 });
 
 test("pools share by weight, and jobs come before any pool's warm runners", () => {
-  const outcomes = place(
-    [site("n", 8)],
-    [claim("a", 1, 9), claim("b", 1, 9, { weight: 3 }), claim("c", 1, 0, { wants: { jobs: 0, warm: 5, offer: 0 } })],
+  const placements = place(
+    [openNode("n", 8)],
+    [
+      request("a", 1, 9),
+      request("b", 1, 9, { weight: 3 }),
+      request("c", 1, 0, { wants: { jobs: 0, warm: 5, offer: 0 } }),
+    ],
     0,
   );
-  expect([...outcomes.values()].map(({ nodes }) => nodes.length)).toEqual([2, 6, 0]);
+  expect([...placements.values()].map(({ nodes }) => nodes.length)).toEqual([2, 6, 0]);
 });
 
 test("a starving pool keeps smaller berths off the one node that is closest to fitting it", () => {
-  const sites = [
-    site("near", 3, { passing: () => ({ cpu: 5 }) }),
-    site("far", 1, { passing: () => ({ cpu: 7 }) }),
-    site("never", 3),
+  const openNodes = [
+    openNode("near", 3, { transient: () => ({ cpu: 5 }) }),
+    openNode("far", 1, { transient: () => ({ cpu: 7 }) }),
+    openNode("never", 3),
   ];
-  const outcomes = place(sites, [claim("small", 1, 9, { held: 12 }), claim("large", 4, 1, { starving: true })], 0);
-  expect(outcomes.get("large")?.reserved).toBe("near");
-  expect(outcomes.get("small")?.nodes).toEqual(["far", "never", "never", "never"]);
+  const placements = place(
+    openNodes,
+    [request("small", 1, 9, { held: 12 }), request("large", 4, 1, { starving: true })],
+    0,
+  );
+  expect(placements.get("large")?.reserved).toBe("near");
+  expect(placements.get("small")?.nodes).toEqual(["far", "never", "never", "never"]);
 });
 
 test("the last room is offered to one pool at a time, by turns", () => {
-  const claims = ["a", "b"].map((key) => claim(key, 1, 0, { wants: { jobs: 0, warm: 0, offer: 1 } }));
+  const requests = ["a", "b"].map((key) => request(key, 1, 0, { wants: { jobs: 0, warm: 0, offer: 1 } }));
   const unoffered = (turn: number) =>
-    [...place([site("n", 1)], claims, turn).values()].map(({ unplaced }) => unplaced.offer);
+    [...place([openNode("n", 1)], requests, turn).values()].map(({ unplaced }) => unplaced.offer);
   expect([unoffered(0), unoffered(1)]).toEqual([
     [0, 1],
     [1, 0],
@@ -161,11 +171,13 @@ test("the last room is offered to one pool at a time, by turns", () => {
 
 test("a node is emptied only if its idle runners fit on nodes that we occupy anyway", () => {
   const occupancy = new Map([
-    ["lonely", { berths: 1, resting: [claim("a", 2, 0)] }],
-    ["busy", { berths: 1, resting: [] }],
+    ["lonely", { berths: 1, movable: [request("a", 2, 0)] }],
+    ["busy", { berths: 1, movable: [] }],
   ]);
-  expect(nodeToEmpty([site("lonely", 6), site("busy", 2)], occupancy, 0)).toBe("lonely");
-  expect(nodeToEmpty([site("lonely", 6), site("busy", 1), site("unused", 8)], occupancy, 0)).toBeUndefined();
+  expect(nodeToEmpty([openNode("lonely", 6), openNode("busy", 2)], occupancy, 0)).toBe("lonely");
+  expect(
+    nodeToEmpty([openNode("lonely", 6), openNode("busy", 1), openNode("unused", 8)], occupancy, 0),
+  ).toBeUndefined();
 });
 
 test("taints and affinity follow the scheduler's rules", () => {

@@ -1,20 +1,27 @@
 import { minus, plus, type Room, shortOf, total } from "../../shared/pods/room.ts";
-import { type Constraints, mismatch, type NodeTraits } from "./match.ts";
+import type { NodeTraits } from "../model/node.ts";
+import type { Constraints } from "../model/shape.ts";
+import { mismatch } from "./match.ts";
 
-/** A node that is open for berths. */
-export interface Site extends NodeTraits {
+/** A node that takes new berths. */
+export interface OpenNode extends NodeTraits {
   allocatable: Room;
   free: Room;
   reclaimable: Room;
-  /** Held by our berths that will end by themselves. Few passes need it. */
-  passing(): Room;
+  /** The room of our berths that will leave by themselves. It is a function because few passes need the sum. */
+  transient(): Room;
   /** How many more runner pods may start there now. */
   starts: number;
   /** Under heavy load, or being emptied: used only when no other node has room. */
   lastResort: boolean;
 }
 
-export interface Claim {
+/** What new berths are for, in the order in which they are served: waiting jobs, warm runners, and offers to GitHub. */
+const PURPOSES = ["jobs", "warm", "offer"] as const;
+export type Purpose = (typeof PURPOSES)[number];
+
+/** The new berths that one pool asks for. */
+export interface PoolRequest {
   key: string;
   room: Room;
   constraints: Constraints;
@@ -23,144 +30,171 @@ export interface Claim {
   weight: number;
   /** Berths that the pool has already. */
   held: number;
-  /** New berths for jobs that wait, for warm runners, and to promise to GitHub. They are served in that order. */
   wants: Record<Purpose, number>;
-  /** It has waited long enough to keep smaller berths off a node until one of its own fits there. */
+  /** The pool's jobs have waited so long that a node is reserved for it: smaller berths stay off until one fits. */
   starving: boolean;
-  /** The node that the last pass kept for it. It changes only for one that is closer to fitting. */
+  /** The node that the last pass reserved. The reservation moves only to a node that is closer to fitting. */
   reserved?: string;
 }
 
-const PURPOSES = ["jobs", "warm", "offer"] as const;
-export type Purpose = (typeof PURPOSES)[number];
-
-export interface Outcome {
-  /** A node for each berth to start now. */
+/** The answer to one pool's request. */
+export interface Placement {
+  /** A node for each berth to launch now. */
   nodes: string[];
   /** Berths that have room, and wait only for earlier starts on that node. */
   paced: number;
   /** Berths that fit nowhere. */
   unplaced: Record<Purpose, number>;
-  /** The node that is being emptied for this pool. */
+  /** The node that is reserved for the starving pool. */
   reserved?: string;
 }
 
-/** In order of preference. A node only ever loses room during a pass, so each test needs one walk down the nodes. */
-const TESTS: ((site: Site, room: Room) => boolean)[] = [
-  (site, room) => site.starts > 0 && !site.lastResort && !shortOf(room, site.free),
-  (site, room) => site.starts > 0 && !shortOf(room, site.free, site.reclaimable),
-  (site, room) => !shortOf(room, site.free, site.reclaimable),
+/**
+ * The ways in which a berth can fit a node, best first: at once, after clearing or as a last resort, and after earlier
+ * starts. A node only loses room during a pass, so one that has failed a test never needs that test again.
+ */
+const FITS: ((node: OpenNode, room: Room) => boolean)[] = [
+  (node, room) => node.starts > 0 && !node.lastResort && !shortOf(room, node.free),
+  (node, room) => node.starts > 0 && !shortOf(room, node.free, node.reclaimable),
+  (node, room) => !shortOf(room, node.free, node.reclaimable),
 ];
 
 /** The largest part of `whole` that `room` takes of any one resource. */
 function dominantShare(room: Room, whole: Room): number {
   let share = 0;
-  for (const name in room) if (name !== "pods" && whole[name]) share = Math.max(share, (room[name] ?? 0) / whole[name]);
+  for (const name in room) {
+    if (name !== "pods" && whole[name]) share = Math.max(share, (room[name] ?? 0) / whole[name]);
+  }
   return share;
 }
 
-/** One pool's walk down the nodes. */
-class Seeker {
-  readonly claim: Claim;
-  readonly outcome: Outcome = { nodes: [], paced: 0, unplaced: { jobs: 0, warm: 0, offer: 0 } };
+/** One pool's search through the nodes, which are sorted from the fullest to the emptiest. */
+class Search {
+  readonly request: PoolRequest;
+  readonly placement: Placement = { nodes: [], paced: 0, unplaced: { jobs: 0, warm: 0, offer: 0 } };
   /** What one berth adds to the pool's weighted share of the cluster. */
-  readonly step: number;
+  readonly sharePerBerth: number;
   held: number;
-  left = 0;
-  readonly #sites: Site[];
-  readonly #cursors = TESTS.map(() => 0);
-  /** For each test, the first node that may pass it. Pools of one size share these, and so their walk past full nodes. */
-  readonly #fronts: number[];
+  /** Berths that are still to be placed for the present purpose. */
+  remaining = 0;
+  readonly #nodes: OpenNode[];
+  /** For each of `FITS`, the first node that this pool has not ruled out. */
+  readonly #cursors = FITS.map(() => 0);
+  /** For each of `FITS`, the first node that may have room. Pools of one size share it, and skip full nodes together. */
+  readonly #firstWithRoom: number[];
 
-  constructor(claim: Claim, sites: Site[], cluster: Room, fronts: number[]) {
-    this.#fronts = fronts;
-    this.claim = claim;
-    this.step = dominantShare(claim.room, cluster) / claim.weight;
-    this.held = claim.held;
-    this.#sites = sites;
+  constructor(request: PoolRequest, nodes: OpenNode[], cluster: Room, firstWithRoom: number[]) {
+    this.request = request;
+    this.sharePerBerth = dominantShare(request.room, cluster) / request.weight;
+    this.held = request.held;
+    this.#nodes = nodes;
+    this.#firstWithRoom = firstWithRoom;
   }
 
-  #suits(site: Site): boolean {
-    return !this.claim.avoid.has(site.name) && !mismatch(this.claim.constraints, site);
+  get share(): number {
+    return this.held * this.sharePerBerth;
   }
 
-  next(): Site | undefined {
-    for (const [index, test] of TESTS.entries()) {
-      const from = Math.max(this.#cursors[index] ?? 0, this.#fronts[index] ?? 0);
-      for (let at = from; at < this.#sites.length; this.#cursors[index] = ++at) {
-        const site = this.#sites[at] as Site;
-        if (!test(site, this.claim.room)) {
-          if (this.#fronts[index] === at) this.#fronts[index] = at + 1;
-        } else if (this.#suits(site)) return site;
+  /** Places one berth, or gives up all that remain if it fits nowhere. */
+  placeOne(purpose: Purpose): void {
+    const node = this.#nextNode();
+    if (!node) {
+      this.placement.unplaced[purpose] = this.remaining;
+      this.remaining = 0;
+      if (purpose === "jobs" && this.request.starving) this.#reserveNode();
+      return;
+    }
+    node.free = minus(node.free, this.request.room);
+    this.remaining--;
+    this.held++;
+    if (purpose === "offer") return;
+    if (node.starts > 0) this.placement.nodes.push(node.name);
+    else this.placement.paced++;
+    node.starts--;
+  }
+
+  #suits(node: OpenNode): boolean {
+    return !this.request.avoid.has(node.name) && !mismatch(this.request.constraints, node);
+  }
+
+  #nextNode(): OpenNode | undefined {
+    for (const [kind, fits] of FITS.entries()) {
+      const from = Math.max(this.#cursors[kind] ?? 0, this.#firstWithRoom[kind] ?? 0);
+      for (let at = from; at < this.#nodes.length; at++) {
+        const node = this.#nodes[at] as OpenNode;
+        const hasRoom = fits(node, this.request.room);
+        if (hasRoom && this.#suits(node)) return node;
+        if (!hasRoom && this.#firstWithRoom[kind] === at) this.#firstWithRoom[kind] = at + 1;
+        this.#cursors[kind] = at + 1;
       }
     }
     return undefined;
   }
 
-  /** The node that comes closest to fitting the berth, among those where it will fit once our berths have ended. */
-  closest(): Site | undefined {
-    const { room } = this.claim;
-    let best: { site: Site; lack: number } | undefined;
-    for (const site of this.#sites) {
-      const available = plus(site.free, site.reclaimable);
-      if (!this.#suits(site) || shortOf(room, available, site.passing())) continue;
+  /** Reserves the node that comes closest to fitting the berth, among those where it will fit once our berths leave. */
+  #reserveNode(): void {
+    const { room, reserved } = this.request;
+    let best: { node: OpenNode; lack: number } | undefined;
+    for (const node of this.#nodes) {
+      const available = plus(node.free, node.reclaimable);
+      if (!this.#suits(node) || shortOf(room, available, node.transient())) continue;
       const lack = dominantShare(minus(room, available), room);
-      if (!best || lack < best.lack || (lack === best.lack && site.name === this.claim.reserved)) best = { site, lack };
+      if (!best || lack < best.lack || (lack === best.lack && node.name === reserved)) best = { node, lack };
     }
-    return best?.site;
+    if (!best) return;
+    best.node.free = minus(best.node.free, room);
+    this.placement.reserved = best.node.name;
   }
 }
 
-function take(seeker: Seeker, purpose: Purpose): void {
-  const { claim, outcome } = seeker;
-  const site = seeker.next();
-  if (!site) {
-    outcome.unplaced[purpose] = seeker.left;
-    seeker.left = 0;
-    const reserved = purpose === "jobs" && claim.starving ? seeker.closest() : undefined;
-    if (reserved) reserved.free = minus(reserved.free, claim.room);
-    outcome.reserved ??= reserved?.name;
-    return;
+/** Copies of the nodes, which the searches take room from. Last resorts come after all others. */
+function fullestFirst(nodes: readonly OpenNode[]): OpenNode[] {
+  const emptiness = ({ free, reclaimable, allocatable }: OpenNode) =>
+    1 - dominantShare(minus(allocatable, plus(free, reclaimable)), allocatable);
+  return nodes
+    .map((node) => ({ ...node, rank: emptiness(node) + Number(node.lastResort) }))
+    .sort((a, b) => a.rank - b.rank || (a.name < b.name ? -1 : 1));
+}
+
+function serve(searches: Search[], purpose: Purpose, turn: number): void {
+  let waiting = searches.filter(({ request }) => request.wants[purpose] > 0);
+  for (const search of waiting) search.remaining = search.request.wants[purpose];
+  if (purpose === "offer") {
+    // The room that is left is split evenly: a pool that is busy must not lose its offer to one that has no jobs.
+    for (const search of waiting) search.held = 0;
+    const first = turn % waiting.length;
+    waiting = [...waiting.slice(first), ...waiting.slice(0, first)];
+  } else {
+    // On a tie the larger berth goes first, or small ones would always take the room before it.
+    waiting.sort((a, b) => b.sharePerBerth - a.sharePerBerth);
   }
-  site.free = minus(site.free, claim.room);
-  seeker.left--;
-  seeker.held++;
-  if (purpose === "offer") return;
-  if (site.starts-- > 0) outcome.nodes.push(site.name);
-  else outcome.paced++;
+  while (waiting.length > 0) {
+    const next = waiting.reduce((least, search) => (search.share < least.share ? search : least));
+    next.placeOne(purpose);
+    if (next.remaining === 0) waiting = waiting.filter((search) => search !== next);
+  }
 }
 
 /**
- * Decides where new berths go. The pool with the least weighted share of the cluster picks next, and takes the fullest
- * node that has room, so that other nodes can be removed. `turn` rotates ties, so the last room is offered by turns.
+ * Decides where new berths go, by pool key. The pool with the least weighted share of the cluster picks next, and takes
+ * the fullest node that has room, so that other nodes can be removed. `turn` rotates ties between offers, so that
+ * pools take turns to offer the last room to GitHub.
  */
-export function place(open: readonly Site[], claims: readonly Claim[], turn: number): Map<string, Outcome> {
-  const emptiness = ({ free, reclaimable, allocatable }: Site) =>
-    1 - dominantShare(minus(allocatable, plus(free, reclaimable)), allocatable);
-  const sites = open
-    .map((site) => ({ ...site, rank: emptiness(site) + Number(site.lastResort) }))
-    .sort((a, b) => a.rank - b.rank || (a.name < b.name ? -1 : 1));
-  const cluster = total(sites.map(({ allocatable }) => allocatable));
-  const fronts = new Map(claims.map(({ room }) => [JSON.stringify(room), TESTS.map(() => 0)]));
-  const seekers = claims.map(
-    (claim) => new Seeker(claim, sites, cluster, fronts.get(JSON.stringify(claim.room)) ?? []),
-  );
-  for (const purpose of PURPOSES) {
-    let waiting = seekers.filter(({ claim }) => claim.wants[purpose] > 0);
-    for (const seeker of waiting) seeker.left = seeker.claim.wants[purpose];
-    if (purpose === "offer") {
-      // What is left is split evenly: a pool that is busy must not lose its offer to one that has no jobs.
-      for (const seeker of waiting) seeker.held = 0;
-      waiting.push(...waiting.splice(0, turn % waiting.length));
-    } else {
-      // On a tie the larger berth goes first, or small ones would always take the room before it.
-      waiting.sort((a, b) => b.step - a.step);
-    }
-    while (waiting.length > 0) {
-      const next = waiting.reduce((a, b) => (b.held * b.step < a.held * a.step ? b : a));
-      take(next, purpose);
-      if (next.left === 0) waiting = waiting.filter((seeker) => seeker !== next);
-    }
+export function place(
+  open: readonly OpenNode[],
+  requests: readonly PoolRequest[],
+  turn: number,
+): Map<string, Placement> {
+  const nodes = fullestFirst(open);
+  const cluster = total(nodes.map(({ allocatable }) => allocatable));
+  const firstWithRoomBySize = new Map<string, number[]>();
+  const searches: Search[] = [];
+  for (const request of requests) {
+    const size = JSON.stringify(request.room);
+    const firstWithRoom = firstWithRoomBySize.get(size) ?? FITS.map(() => 0);
+    firstWithRoomBySize.set(size, firstWithRoom);
+    searches.push(new Search(request, nodes, cluster, firstWithRoom));
   }
-  return new Map(seekers.map(({ claim, outcome }) => [claim.key, outcome]));
+  for (const purpose of PURPOSES) serve(searches, purpose, turn);
+  return new Map(searches.map(({ request, placement }) => [request.key, placement]));
 }

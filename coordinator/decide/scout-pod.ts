@@ -23,7 +23,7 @@ export function scoutPod(pool: Pool, setting: Setting, values: Values, runner: V
     image: pool.os === "linux" ? image : windowsImage,
     imagePullPolicy: values.imagePullPolicy,
     securityContext: pool.os === "linux" ? RESTRICTED : undefined,
-    // With limits, a LimitRange adds no lower ones of its own.
+    // Without limits of its own, a LimitRange could give the scout default limits that are below its requests.
     resources: { requests: toQuantities(room), limits: toQuantities(room) },
   };
   return merge(

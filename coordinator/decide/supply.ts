@@ -1,119 +1,176 @@
 import { SECOND } from "../../shared/runtime/time.ts";
+import { isNewRound, isPaused } from "../model/backoff.ts";
 import type { Berth } from "../model/berth.ts";
-import type { Claim, Outcome } from "./place.ts";
+import { type PoolState, shapeOf } from "../model/pool/pool.ts";
+import type { BerthIndex, ByPhase } from "./berth-index.ts";
 import { type Demand, demandOf } from "./demand.ts";
-import type { PoolRuntime } from "../control/intake/intake.ts";
-import { type Hold, holdScouts } from "./scouts.ts";
-import type { ByPhase } from "./berth-index.ts";
+import { type OpenNode, type Placement, type PoolRequest, place } from "./place.ts";
+import { holdScouts, type ScoutHold } from "./scouts.ts";
 
-/** How long a pool's jobs wait before a node is kept for them. */
+/** How long a pool's jobs fit nowhere before a node is reserved for them. */
 const STARVING_AFTER = 20 * SECOND;
 
-/** One pool's part in a pass, and what the next pass needs to remember of it. */
+/** How one pass meets one pool's demand. The next pass reads it too, to know how long things have lasted. */
 export interface Supply {
   demand: Demand;
-  /** Unset while the pool cannot make berths. */
-  claim?: Claim;
-  placement?: Outcome;
-  /** Placed berths whose room is still being cleared. */
-  clearing?: number;
-  surplusSince?: number;
-  unplacedSince?: number;
-  scouts?: Hold;
+  /** Both are unset while the pool cannot make berths. */
+  request: PoolRequest | undefined;
+  placement: Placement | undefined;
+  /** The berths that nothing needs, to be retired. */
+  surplus: Berth[];
+  /** How many assigned jobs to ask GitHub for. */
+  capacity: number;
+  /** The scouts that stand for berths that fit nowhere. */
+  scouts: ScoutHold;
+  surplusSince: number | undefined;
+  unplacedSince: number | undefined;
 }
 
-/** After two failed rounds a pool sends one berth at a time, until one works. */
-function allowance({ backoff }: PoolRuntime, berths: ByPhase, now: number): number {
-  if (!backoff) return Number.POSITIVE_INFINITY;
-  if (now < backoff.until) return 0;
-  if (backoff.rounds < 2) return Number.POSITIVE_INFINITY;
-  return [...berths.starting, ...berths.idle].some(({ madeAt }) => backoff.isDisprovedBy(madeAt)) ? 0 : 1;
+export interface SupplyInput {
+  pools: readonly PoolState[];
+  index: BerthIndex;
+  openNodes: readonly OpenNode[];
+  /** The supplies of the last pass, by pool key. */
+  before: ReadonlyMap<string, Supply>;
+  /** How long a surplus must last before idle runners are retired. */
+  idleMs: number;
+  /** False while agents are still connecting to a new leader, when a lack of room cannot be believed. */
+  agentsConnected: boolean;
+  turn: number;
+  now: number;
 }
 
-/** What a pool wants. */
-export function assess(pool: PoolRuntime, berths: ByPhase, before: Supply | undefined, now: number): Supply {
-  const { config, statistics, shape } = pool;
-  const counts = {
+/** Decides for each pool, by key, which berths to launch and retire, and what to ask of GitHub and the autoscalers. */
+export function planSupply(input: SupplyInput): Map<string, Supply> {
+  const { pools, index, openNodes, before, turn, now } = input;
+  const asking = pools.map((pool) => {
+    const berths = index.ofPool(pool.key);
+    const demand = demandOfPool(pool, berths);
+    return { pool, demand, request: requestOf(pool, berths, demand, before.get(pool.key), now) };
+  });
+  const requests = asking.flatMap(({ request }) => request ?? []);
+  const placements = place(openNodes, requests, turn);
+
+  const supplies = new Map<string, Supply>();
+  for (const { pool, demand, request } of asking) {
+    const earlier = before.get(pool.key);
+    const placement = placements.get(pool.key);
+    const hasSurplus = pool.session.statistics !== undefined && demand.surplus > 0;
+    const surplusSince = hasSurplus ? (earlier?.surplusSince ?? now) : undefined;
+    supplies.set(pool.key, {
+      demand,
+      request,
+      placement,
+      surplus: surplusOf(index.ofPool(pool.key), demand, surplusSince, input),
+      capacity: capacityOf(pool, demand, request, placement),
+      scouts: scoutsFor(pool, request, placement, input),
+      surplusSince,
+      unplacedSince: placement?.unplaced.jobs ? (earlier?.unplacedSince ?? now) : undefined,
+    });
+  }
+  return supplies;
+}
+
+function demandOfPool({ config, session, warmth }: PoolState, berths: ByPhase): Demand {
+  return demandOf({
+    assigned: session.statistics?.totalAssignedJobs ?? 0,
+    running: session.statistics?.totalRunningJobs ?? 0,
     busy: berths.busy.length,
     ready: berths.starting.length + berths.idle.length,
     leaving: berths.leaving.length,
-  };
-  const demand = demandOf({
-    ...counts,
-    assigned: statistics?.totalAssignedJobs ?? 0,
-    running: statistics?.totalRunningJobs ?? 0,
-    minRunners: pool.warmth(now).minRunners,
+    minRunners: warmth.minRunners,
     maxRunners: config.maxRunners,
   });
-  const supply = { ...before, demand, claim: undefined, placement: undefined };
-  supply.surplusSince = statistics && demand.surplus > 0 ? (before?.surplusSince ?? now) : undefined;
-  if (!shape || !statistics) return supply;
-  const allowed = allowance(pool, berths, now);
-  const jobs = Math.min(demand.forJobs, allowed);
-  const warm = Math.min(demand.forWarmth, allowed - jobs);
-  const held = counts.busy + counts.ready;
-  const offer = config.intake === "fit" ? Math.max(0, Math.min(allowed, config.maxRunners - held) - jobs - warm) : 0;
-  const claim: Claim = {
+}
+
+/** How many berths a pool may launch now. After two failed rounds it tries one at a time, until one works. */
+function launchLimit({ starts }: PoolState, berths: ByPhase, now: number): number {
+  const backoff = starts.failing?.backoff;
+  if (isPaused(backoff, now)) return 0;
+  if (!backoff || backoff.rounds < 2) return Number.POSITIVE_INFINITY;
+  const isTrying = [...berths.starting, ...berths.idle].some(({ createdAt }) => isNewRound(backoff, createdAt));
+  return isTrying ? 0 : 1;
+}
+
+function requestOf(
+  pool: PoolState,
+  berths: ByPhase,
+  demand: Demand,
+  before: Supply | undefined,
+  now: number,
+): PoolRequest | undefined {
+  const { config } = pool;
+  const shape = shapeOf(pool);
+  if (!shape || !pool.session.statistics) return undefined;
+  const held = berths.busy.length + berths.starting.length + berths.idle.length;
+  const limit = launchLimit(pool, berths, now);
+  const jobs = Math.min(demand.forJobs, limit);
+  const warm = Math.min(demand.forWarmth, limit - jobs);
+  const spare = Math.min(limit, config.maxRunners - held) - jobs - warm;
+  const offer = config.intake === "fit" ? Math.max(0, spare) : 0;
+  const avoid = new Set<string>();
+  for (const [node, backoff] of pool.starts.nodeBackoffs) {
+    if (isPaused(backoff, now)) avoid.add(node);
+  }
+  return {
     key: pool.key,
     room: shape.room,
     constraints: shape.constraints,
-    avoid: new Set([...pool.nodeBackoffs].filter(([, { until }]) => now < until).map(([node]) => node)),
+    avoid,
     weight: config.weight,
     held,
     wants: { jobs, warm, offer },
     starving: now - (before?.unplacedSince ?? now) > STARVING_AFTER,
     reserved: before?.placement?.reserved,
   };
-  return { ...supply, claim };
 }
 
-/** Takes in the placement. `settled` is false while agents are still connecting to a new leader. */
-export function conclude(
-  pool: PoolRuntime,
-  supply: Supply,
-  placement: Outcome | undefined,
-  settled: boolean,
-  now: number,
-): Supply {
+function scoutsFor(
+  { key, config }: PoolState,
+  request: PoolRequest | undefined,
+  placement: Placement | undefined,
+  { before, agentsConnected, now }: SupplyInput,
+): ScoutHold {
   const { jobs = 0, warm = 0 } = placement?.unplaced ?? {};
-  const { intake, maxRunners } = pool.config;
-  const unplaced = settled ? warm + (intake === "elastic" ? jobs : 0) : 0;
+  // A pool with `intake: fit` takes only the jobs that it has room for, so its jobs add no nodes.
+  const unplaced = config.intake === "elastic" ? jobs + warm : warm;
   const placed = placement?.nodes.length ?? 0;
-  const scouts = holdScouts(supply.scouts, unplaced, placed, now);
-  const most = supply.claim ? Math.max(0, maxRunners - supply.claim.held - placed) : 0;
-  return {
-    ...supply,
-    placement,
-    unplacedSince: jobs > 0 ? (supply.unplacedSince ?? now) : undefined,
-    scouts: { ...scouts, count: Math.min(scouts.count, most) },
-  };
+  const hold = holdScouts(before.get(key)?.scouts, agentsConnected ? unplaced : 0, placed, now);
+  const most = request ? Math.max(0, config.maxRunners - request.held - placed) : 0;
+  return { ...hold, count: Math.min(hold.count, most) };
 }
 
-/** The total of assigned jobs that we ask GitHub for. */
-export function capacityOf({ config }: PoolRuntime, { demand, claim, placement }: Supply): number {
+function capacityOf(
+  { config }: PoolState,
+  demand: Demand,
+  request: PoolRequest | undefined,
+  placement: Placement | undefined,
+): number {
   if (config.maxRunners === 0) return 0;
-  if (config.intake === "elastic") return config.maxRunners + demand.ghosts;
-  if (!claim || !placement) return 0;
-  const offered = claim.wants.offer - placement.unplaced.offer;
-  return claim.held + placement.nodes.length + placement.paced + offered + demand.ghosts;
+  if (config.intake === "elastic") return config.maxRunners + demand.orphanedJobs;
+  if (!request || !placement) return 0;
+  const offered = request.wants.offer - placement.unplaced.offer;
+  return request.held + placement.nodes.length + placement.paced + offered + demand.orphanedJobs;
 }
 
 /**
- * The berths to retire. Those that are still starting outlast a dip in demand, unless they are past `maxRunners`. Of
- * idle ones, those with the least company go first, so that their nodes can be removed.
+ * Berths past `maxRunners` go at once, the newest starting ones first. Other starting berths outlast a dip in demand,
+ * and idle ones go once the surplus has lasted. Those on the least used nodes go first, so that nodes can be removed.
  */
-export function surplusOf(
+function surplusOf(
   berths: ByPhase,
-  supply: Supply,
-  idleMs: number,
-  company: (node: string) => number,
-  now: number,
+  { surplus, overLimit }: Demand,
+  surplusSince: number | undefined,
+  { index, idleMs, now }: SupplyInput,
 ): Berth[] {
-  const { surplus, overLimit } = supply.demand;
-  const due = supply.surplusSince !== undefined && now - supply.surplusSince >= idleMs;
-  const starting = berths.starting.toSorted((a, b) => b.madeAt - a.madeAt).slice(0, overLimit);
-  const count = due ? surplus - berths.starting.length : overLimit - starting.length;
-  if (count <= 0) return starting;
-  const rested = berths.idle.filter(({ stageAt }) => overLimit > 0 || now - stageAt >= idleMs);
-  return [...starting, ...rested.sort((a, b) => company(a.node) - company(b.node)).slice(0, count)];
+  const starting = berths.starting.toSorted((a, b) => b.createdAt - a.createdAt).slice(0, overLimit);
+  const hasLasted = surplusSince !== undefined && now - surplusSince >= idleMs;
+  const idleToRetire = hasLasted ? surplus - berths.starting.length : overLimit - starting.length;
+  if (idleToRetire <= 0) return starting;
+
+  const idle = berths.idle.filter(({ since }) => overLimit > 0 || now - since >= idleMs);
+  idle.sort((a, b) => byUse(index.onNode(a.node), index.onNode(b.node)));
+  return [...starting, ...idle.slice(0, idleToRetire)];
 }
+
+const byUse = (a: ByPhase, b: ByPhase) => a.busy.length - b.busy.length || a.idle.length - b.idle.length;

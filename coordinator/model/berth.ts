@@ -1,75 +1,128 @@
-import { randomInt } from "node:crypto";
-import type { Stage } from "../../shared/protocol/messages.ts";
-import type { Room } from "../../shared/pods/room.ts";
+// What the leader knows of one berth. Only `transition` in berth-transition.ts changes it.
+// Each time is the one at which this leader learnt of a thing.
 import type { PodView } from "../../shared/pods/pod-view.ts";
-import type { JobRef } from "./job.ts";
+import type { Room } from "../../shared/pods/room.ts";
+import type { JobRef } from "../../shared/protocol/ledger.ts";
+import type { Stage } from "../../shared/protocol/messages.ts";
+import type { Outcome, ReportedPhase } from "../../shared/protocol/status.ts";
 
-/** What the leader knows of one berth. Times are those at which this leader learnt of a thing. */
-export interface Berth {
-  id: string;
-  set: string;
-  pool: string;
-  node: string;
-  revision: string;
-  room: Room;
-  madeAt: number;
-  /** The lease's answer was lost, so its pod may or may not come. */
-  doubted?: boolean;
-  /** The last view, which stays once the pod is gone. */
-  pod?: PodView;
-  goneAt?: number;
-  exitedAt?: number;
-  stage?: Stage;
-  stageAt: number;
-  /** `maybe` after a restart of ours, or after a call whose answer was lost. */
-  registration: "none" | "maybe" | "removed";
-  /** It was registered ahead of its supervisor's request, which is tried once. */
-  anticipated?: boolean;
-  /** When its supervisor got the registration. */
-  registeredAt?: number;
-  runnerId?: number;
-  /** When GitHub last said that the runner has a job. */
-  takenAt?: number;
-  job?: JobRef;
-  completedAt?: number;
-  /** GitHub failed the job after its node was lost, so it gave the runner up. */
-  givenUp?: boolean;
-  /** It is on its way out, and can no longer register. */
-  retiring?: boolean;
-  lost?: boolean;
-  /** Its outcome has been counted. */
-  settled?: boolean;
-  /** GitHub refused to remove the runner; do not ask again before this. */
-  holdUntil?: number;
+/** What is fixed when a berth is made. */
+export interface BerthSpec {
+  /** Also the name of its runner, and of the runner pod. */
+  readonly id: string;
+  readonly poolKey: string;
+  /** The pool's name. */
+  readonly pool: string;
+  readonly namespace: string;
+  readonly node: string;
+  /** The revision of the pool's shape from which it was made. */
+  readonly revision: string;
+  readonly room: Room;
+  readonly createdAt: number;
 }
 
-export type Phase = "starting" | "idle" | "busy" | "leaving" | "ended";
+/** One pod of a berth, as far as our watch has shown it. */
+export type TrackedPod = Readonly<
+  | { state: "requested"; view?: undefined }
+  /** The agent's answer to the launch was lost, so the pod may or may not come. */
+  | { state: "in-doubt"; view?: undefined }
+  | { state: "present"; view: PodView }
+  | { state: "gone"; view: PodView; goneAt: number }
+>;
 
-export function hasTakenJob({ stage, takenAt, pod, completedAt }: Berth): boolean {
-  const seen = stage === "busy" || stage === "done" || stage === "stopped";
-  return seen || takenAt !== undefined || completedAt !== undefined || pod?.protected === true;
+/** The runner's registration at GitHub. */
+export type RegistrationState = Readonly<
+  | { state: "none" }
+  /**
+   * GitHub has been asked for one, or an earlier leader may have asked. `refusedAt` is when GitHub last refused to
+   * remove it, because the runner had a job.
+   */
+  | { state: "possible"; runnerId?: number; refusedAt?: number }
+  | { state: "removed" }
+>;
+
+/** What a berth has in every phase. */
+export interface BerthFacts extends BerthSpec {
+  readonly runnerPod: TrackedPod;
+  /** What the supervisor last reported. */
+  readonly stage: Stage | undefined;
+  readonly registration: RegistrationState;
+  /** When the supervisor got its JIT config. */
+  readonly registeredAt: number | undefined;
+  /** Set once. A berth that fails before its job has its outcome while it is still retiring. */
+  readonly outcome: Outcome | undefined;
 }
 
-export function phaseOf(berth: Berth): Phase {
-  const { stage, pod } = berth;
-  if (berth.lost || berth.goneAt !== undefined || pod?.exit) return "ended";
-  if (berth.completedAt !== undefined || stage === "done" || stage === "stopped") return "leaving";
-  if (hasTakenJob(berth)) return "busy";
-  if (berth.retiring || pod?.deleting) return "leaving";
-  return stage === "idle" ? "idle" : "starting";
+/** The one job that a berth's runner has taken. */
+export interface Job {
+  readonly takenAt: number;
+  /** Unset until a message from GitHub names the job. */
+  readonly ref?: JobRef;
+  /** When GitHub last said that the runner has the job. */
+  readonly confirmedAt?: number;
+  /** How GitHub ended the job. `given-up`: it failed the job while the berth's node was lost. */
+  readonly completion?: "reported" | "given-up";
 }
 
-/** Without vowels, so that no id spells a word. */
-const ALPHABET = "bcdfghjklmnpqrstvwxz2456789";
-const SUFFIX_LENGTH = 8;
+/**
+ * The phases of a berth that has not ended:
+ *
+ *     starting -> idle -> busy -> finishing
+ *         \        |       ^
+ *          +-> retiring ---+   (if GitHub has given the runner a job after all)
+ *
+ * Phases can be skipped, as when a new leader finds a berth that is already busy.
+ */
+export type Progress = Readonly<
+  | { phase: "starting" }
+  /** The runner listens for a job. */
+  | { phase: "idle"; since: number }
+  /** The berth is being removed without having had a job, and can no longer register. */
+  | { phase: "retiring"; reason: string }
+  | { phase: "busy"; job: Job }
+  /** The job is over, and the runner has yet to exit. */
+  | { phase: "finishing"; job: Job; since: number }
+>;
 
-const prefixOf = (pool: string) => `${pool.toLowerCase().replaceAll(/[._]/g, "-")}-`;
-
-/** Names the lease, the pod and the runner. It is never used again. */
-export function newId(pool: string): string {
-  return prefixOf(pool) + Array.from({ length: SUFFIX_LENGTH }, () => ALPHABET[randomInt(ALPHABET.length)]).join("");
+/** The runner has exited, its pod is gone, or its node is lost. */
+export interface Ended {
+  readonly phase: "ended";
+  readonly since: number;
+  /** How far the berth had come. Late news of its job still moves this on, and it resumes here if its node returns. */
+  readonly last: Progress;
+  readonly nodeLost: boolean;
+  /** The coordinator has deleted the berth's pods, in place of the agent. */
+  readonly podsRemoved: boolean;
 }
 
-export function isIdOf(pool: string, name: string): boolean {
-  return name.startsWith(prefixOf(pool)) && name.length === prefixOf(pool).length + SUFFIX_LENGTH;
+export type Berth = BerthFacts & (Progress | Ended);
+export type BerthIn<Phase extends Berth["phase"]> = Extract<Berth, { phase: Phase }>;
+
+/** A berth that this leader is about to launch. */
+export function newBerth(spec: BerthSpec): BerthIn<"starting"> {
+  return {
+    ...spec,
+    runnerPod: { state: "requested" },
+    stage: undefined,
+    registration: { state: "none" },
+    registeredAt: undefined,
+    outcome: undefined,
+    phase: "starting",
+  };
+}
+
+/** A berth that is known only from its pod. An earlier leader may have registered its runner. */
+export function adoptedBerth(spec: BerthSpec): BerthIn<"starting"> {
+  return { ...newBerth(spec), registration: { state: "possible" } };
+}
+
+export function jobOf(berth: Berth): Job | undefined {
+  const progress = berth.phase === "ended" ? berth.last : berth;
+  return progress.phase === "busy" || progress.phase === "finishing" ? progress.job : undefined;
+}
+
+export const isNodeLost = (berth: Berth): boolean => berth.phase === "ended" && berth.nodeLost;
+
+export function reportedPhase({ phase }: Berth): ReportedPhase {
+  return phase === "retiring" || phase === "finishing" ? "leaving" : phase;
 }

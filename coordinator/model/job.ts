@@ -1,7 +1,5 @@
-import type { JobRef } from "../../shared/protocol/ledger.ts";
 import type { JobMessage } from "../../shared/github/wire.ts";
-
-export type { JobRef };
+import type { JobRef } from "../../shared/protocol/ledger.ts";
 
 export function jobRef({ jobDisplayName, ownerName, repositoryName, workflowRunId }: JobMessage): JobRef {
   return { name: jobDisplayName.slice(0, 200), owner: ownerName, repository: repositoryName, runId: workflowRunId };

@@ -1,33 +1,53 @@
-import type { CoreV1Event, V1ObjectReference } from "@kubernetes/client-node";
+import type { CoreV1Event, V1ObjectReference, V1OwnerReference } from "@kubernetes/client-node";
 import PQueue from "p-queue";
-import { messageOf } from "../../shared/runtime/errors.ts";
+import type { Kube } from "../../shared/kube/client.ts";
 import { paths } from "../../shared/kube/paths.ts";
-import type { Context } from "../../shared/kube/watch.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
+import type { Logger } from "../../shared/runtime/log.ts";
 import { SECOND } from "../../shared/runtime/time.ts";
+
+interface Parts {
+  kube: Pick<Kube, "create">;
+  log: Logger;
+  /** The release's own. */
+  namespace: string;
+  anchors: { ownersIn(namespace: string): [V1OwnerReference] };
+}
 
 const BACKLOG = 200;
 
-/** Kubernetes Events, on the release's anchor unless they are about a pod. They are a courtesy: a flood is cut short. */
+/** Sends Kubernetes Events. The log has the same words, so Events past the backlog are dropped. */
 export class Events {
-  readonly #context: Context;
-  readonly #anchor: V1ObjectReference;
+  readonly #parts: Parts;
   readonly #queue = new PQueue({ concurrency: 1, intervalCap: 10, interval: SECOND });
 
-  constructor(context: Context, anchor: V1ObjectReference) {
-    this.#context = context;
-    this.#anchor = anchor;
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
-  warn(reason: string, message: string, involvedObject = this.#anchor): void {
+  /** An Event about the release. It is put on the anchor and owned by it, so that an uninstall removes it. */
+  warn(reason: string, message: string): void {
+    const { namespace, anchors } = this.#parts;
+    const [{ apiVersion, kind, name, uid }] = anchors.ownersIn(namespace);
+    const anchor = { apiVersion, kind, name, uid };
+    this.#send(reason, message, { ...anchor, namespace }, [anchor]);
+  }
+
+  warnOnPod(reason: string, message: string, pod: Pick<V1ObjectReference, "namespace" | "name" | "uid">): void {
+    this.#send(reason, message, { apiVersion: "v1", kind: "Pod", ...pod });
+  }
+
+  #send(
+    reason: string,
+    message: string,
+    involvedObject: V1ObjectReference,
+    ownerReferences?: V1OwnerReference[],
+  ): void {
     if (this.#queue.size >= BACKLOG) return;
-    const { kube, log } = this.#context;
+    const { kube, log } = this.#parts;
     const now = new Date();
-    const { apiVersion = "", kind = "", name = "", uid = "" } = this.#anchor;
     const event: CoreV1Event = {
-      metadata: {
-        generateName: `${involvedObject.name}.`,
-        ownerReferences: involvedObject === this.#anchor ? [{ apiVersion, kind, name, uid }] : undefined,
-      },
+      metadata: { generateName: `${involvedObject.name}.`, ownerReferences },
       involvedObject,
       type: "Warning",
       reason,

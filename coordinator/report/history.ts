@@ -1,73 +1,99 @@
-import type { Berth } from "../model/berth.ts";
-import type { Outcome } from "../decide/outcome.ts";
 import type { JobMessage } from "../../shared/github/wire.ts";
-import { type JobRef, jobRef } from "../model/job.ts";
-import type { Term } from "../term.ts";
+import type { JobRef } from "../../shared/protocol/ledger.ts";
+import type { Outcome } from "../../shared/protocol/status.ts";
+import type { Logger } from "../../shared/runtime/log.ts";
+import { type Clock, SECOND } from "../../shared/runtime/time.ts";
+import { type Berth, jobOf } from "../model/berth.ts";
+import { jobRef } from "../model/job.ts";
 import type { Events } from "./events.ts";
+import type { Metrics } from "./metrics.ts";
 
-const FAILURES_KEPT = 200;
-const STARTS_KEPT = 50;
-const WAITING_KEPT = 2000;
+interface Parts {
+  log: Logger;
+  clock: Clock;
+  events: Pick<Events, "warnOnPod">;
+  metrics: Pick<Metrics, "countOutcome" | "countEviction" | "countStarted" | "countCompleted">;
+}
 
 export interface Failure extends Outcome {
   at: number;
   berth: Berth;
 }
 
+const FAILURES_KEPT = 200;
+const STARTS_KEPT = 50;
+const WAITING_KEPT = 2000;
+
 const EVENT_REASON: Partial<Record<Outcome["kind"], string>> = { lost: "JobLost", crashed: "RunnerCrashed" };
 
-/** What has happened lately, for logs, Events, metrics and status. It starts empty with each leader. */
-export class History {
-  readonly failures: Failure[] = [];
-  /** By scale set: the latest waits from queued to started, in seconds. */
-  readonly starts = new Map<string, number[]>();
-  /** Assigned jobs by id. GitHub truncates long backlogs, so this names jobs and never counts them. */
-  readonly waiting = new Map<string, { set: string; job: JobRef }>();
-  readonly #term: Term;
-  readonly #events: Events;
+function logFields(berth: Berth) {
+  const job = jobOf(berth)?.ref;
+  return { pool: berth.pool, berth: berth.id, node: berth.node, job: job?.name, run: job?.runId };
+}
 
-  constructor(term: Term, events: Events) {
-    this.#term = term;
-    this.#events = events;
+/** Reports each job's start and end in logs, Events and metrics, and keeps the latest for the status. */
+export class History {
+  /** The newest last. */
+  readonly failures: Failure[] = [];
+  /** By pool key: the latest waits from queued to started, in seconds. */
+  readonly starts = new Map<string, number[]>();
+  /** Assigned jobs by id. GitHub truncates long backlogs, so this is used to name jobs and never to count them. */
+  readonly waiting = new Map<string, { poolKey: string; job: JobRef }>();
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
   noteOutcome(berth: Berth, outcome: Outcome): void {
-    const { metrics, log, clock, release } = this.#term;
-    const { id, pool, node, job, pod } = berth;
-    metrics.countOutcome(pool, outcome.kind);
-    if (pod?.disruption) metrics.countEviction(pool, outcome.kind === "unused" ? "idle" : "busy");
-    if (outcome.kind === "done" || outcome.kind === "unused") return;
-    if (outcome.kind === "refused")
-      return log.info({ pool, berth: id, node }, `the node refused a berth: ${outcome.message}`);
-    if (this.failures.push({ ...outcome, at: clock(), berth }) > FAILURES_KEPT) this.failures.shift();
-    const reason = EVENT_REASON[outcome.kind];
+    const { log, clock, events, metrics } = this.#parts;
+    const { kind, message } = outcome;
+    const pod = berth.runnerPod.view;
+    metrics.countOutcome(berth.pool, kind);
+    if (pod?.disruption) metrics.countEviction(berth.pool, kind === "unused" ? "idle" : "busy");
+    if (kind === "done" || kind === "unused") return;
+    if (kind === "refused") return log.info(logFields(berth), `the node refused a berth: ${message}`);
+
+    this.failures.push({ kind, message, at: clock(), berth });
+    if (this.failures.length > FAILURES_KEPT) this.failures.shift();
+    // A failure to start is logged and sent as the problem of its pool.
+    const reason = EVENT_REASON[kind];
     if (!reason) return;
-    log.warn({ pool, berth: id, node, job: job?.name, run: job?.runId, outcome: outcome.kind }, outcome.message);
-    this.#events.warn(reason, outcome.message, {
-      apiVersion: "v1",
-      kind: "Pod",
-      namespace: release.jobNamespace,
-      name: id,
-      uid: pod?.uid,
-    });
+    log.warn({ ...logFields(berth), outcome: kind }, message);
+    events.warnOnPod(reason, message, { namespace: berth.namespace, name: berth.id, uid: pod?.uid });
   }
 
-  /** `berth` is set the first time that a message about one of our runners comes. */
-  noteMessage(set: string, message: JobMessage, berth: Berth | undefined): void {
-    const { messageType, jobId, queueTime, runnerAssignTime = this.#term.clock() } = message;
-    if (messageType === "JobAssigned") this.waiting.set(jobId, { set, job: jobRef(message) });
-    else this.waiting.delete(jobId);
-    if (this.waiting.size > WAITING_KEPT) this.waiting.delete(this.waiting.keys().next().value ?? "");
+  /** `berth` is set if the message is news about one of our runners. */
+  noteMessage(poolKey: string, message: JobMessage, berth: Berth | undefined): void {
+    this.#trackWaiting(poolKey, message);
     if (!berth) return;
-    const fields = { pool: berth.pool, berth: berth.id, node: berth.node, job: berth.job?.name, run: berth.job?.runId };
-    if (messageType === "JobCompleted") {
-      this.#term.metrics.countCompleted(berth.pool, message);
-      return this.#term.log.info({ ...fields, result: message.result }, "job completed");
-    }
-    this.#term.metrics.countStarted(berth, message, runnerAssignTime);
-    this.#term.log.info(fields, "job started");
-    const waits = this.starts.get(set) ?? [];
-    if (queueTime)
-      this.starts.set(set, [...waits, Math.max(0, runnerAssignTime - queueTime) / 1000].slice(-STARTS_KEPT));
+    // GitHub may name a job only after its berth has failed.
+    const failure = berth.outcome && this.failures.find((each) => each.berth.id === berth.id);
+    if (failure) failure.berth = berth;
+    if (message.messageType === "JobCompleted") this.#noteCompleted(berth, message);
+    else this.#noteStarted(berth, message);
+  }
+
+  #trackWaiting(poolKey: string, message: JobMessage): void {
+    if (message.messageType === "JobAssigned") this.waiting.set(message.jobId, { poolKey, job: jobRef(message) });
+    else this.waiting.delete(message.jobId);
+    if (this.waiting.size <= WAITING_KEPT) return;
+    const [oldest = ""] = this.waiting.keys();
+    this.waiting.delete(oldest);
+  }
+
+  #noteStarted(berth: Berth, message: JobMessage): void {
+    const { log, clock, metrics } = this.#parts;
+    const startedAt = message.runnerAssignTime ?? clock();
+    metrics.countStarted(berth, message, startedAt);
+    log.info(logFields(berth), "job started");
+    if (!message.queueTime) return;
+    const waits = [...(this.starts.get(berth.poolKey) ?? []), Math.max(0, startedAt - message.queueTime) / SECOND];
+    this.starts.set(berth.poolKey, waits.slice(-STARTS_KEPT));
+  }
+
+  #noteCompleted(berth: Berth, message: JobMessage): void {
+    this.#parts.metrics.countCompleted(berth.pool, message);
+    this.#parts.log.info({ ...logFields(berth), result: message.result }, "job completed");
   }
 }

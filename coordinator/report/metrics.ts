@@ -1,15 +1,14 @@
 import { Counter, collectDefaultMetrics, Histogram, Registry } from "prom-client";
 import type { Berth } from "../model/berth.ts";
-import type { Outcome } from "../decide/outcome.ts";
 import type { JobMessage } from "../../shared/github/wire.ts";
-import type { Status } from "../../shared/protocol/status.ts";
+import type { Outcome, Status } from "../../shared/protocol/status.ts";
 import { statusGauges } from "./gauges.ts";
 
 const START_BUCKETS = [0.25, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 3600];
 const RUN_BUCKETS = [5, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21_600];
 const RESULTS = new Set(["succeeded", "failed", "canceled"]);
 const OUTCOMES: Outcome["kind"][] = ["done", "unused", "refused", "failed-to-start", "crashed", "lost"];
-const PHASES = ["github", "room", "pod", "runner"] as const;
+const START_PHASES = ["github", "room", "pod", "runner"] as const;
 
 /** Every label has a bounded set of values: none holds a job, a repository or a node. */
 export class Metrics {
@@ -78,7 +77,7 @@ export class Metrics {
   }
 
   countStarted(
-    { pool, madeAt, registeredAt }: Berth,
+    { pool, createdAt, registeredAt }: Berth,
     { queueTime, scaleSetAssignTime }: JobMessage,
     startedAt: number,
   ): void {
@@ -87,10 +86,10 @@ export class Metrics {
     if (scaleSetAssignTime) this.#startup.observe({ name: pool }, Math.max(0, startedAt - scaleSetAssignTime) / 1000);
     if (!queueTime) return;
     this.#wait.observe({ pool }, Math.max(0, startedAt - queueTime) / 1000);
-    // A warm runner went through its phases before the job came, so they count as zero.
+    // Each phase lasts from the end of the one before it. For a warm runner some ended before the job came, and are zero.
     let from = queueTime;
-    const ends = { github: scaleSetAssignTime, room: madeAt, pod: registeredAt, runner: startedAt };
-    for (const phase of PHASES) {
+    const ends = { github: scaleSetAssignTime, room: createdAt, pod: registeredAt, runner: startedAt };
+    for (const phase of START_PHASES) {
       const to = Math.max(from, Math.min(ends[phase] ?? from, startedAt));
       this.#phases.observe({ pool, phase }, (to - from) / 1000);
       from = to;
@@ -100,8 +99,9 @@ export class Metrics {
   countCompleted(pool: string, { result, runnerAssignTime, finishTime }: JobMessage): void {
     this.#introduce(pool);
     this.#completed.inc({ name: pool, job_result: RESULTS.has(result) ? result : "other" });
-    if (runnerAssignTime && finishTime)
+    if (runnerAssignTime && finishTime) {
       this.#execution.observe({ name: pool }, Math.max(0, finishTime - runnerAssignTime) / 1000);
+    }
   }
 
   countOutcome(pool: string, outcome: Outcome["kind"]): void {
@@ -116,9 +116,9 @@ export class Metrics {
     this.#reruns.inc({ pool }, jobs);
   }
 
-  countGitHubCall(call: string, outcome: string): void {
-    this.#github.inc({ call, outcome });
-    if (outcome === "rate-limited") this.#rateLimits.inc();
+  countGitHubCall(call: string, result: string): void {
+    this.#github.inc({ call, outcome: result });
+    if (result === "rate-limited") this.#rateLimits.inc();
   }
 
   countKubeCall(method: string, code: number): void {
@@ -131,7 +131,7 @@ export class Metrics {
     stop();
   }
 
-  /** Starts a pool's series at zero: one that first appears at 1 shows no increase to an alert. */
+  /** Starts a pool's series at zero. An alert on `increase()` would miss a series that first appears at 1. */
   #introduce(pool: string): void {
     if (this.#introduced.has(pool)) return;
     this.#introduced.add(pool);
@@ -141,7 +141,7 @@ export class Metrics {
     this.#started.inc({ name: pool }, 0);
     this.#reruns.inc({ pool }, 0);
     for (const histogram of [this.#startup, this.#execution]) histogram.zero({ name: pool });
-    for (const phase of PHASES) this.#phases.zero({ pool, phase });
+    for (const phase of START_PHASES) this.#phases.zero({ pool, phase });
     this.#wait.zero({ pool });
   }
 }

@@ -1,35 +1,57 @@
 import { LABEL } from "../../shared/pods/labels.ts";
 import { minus, plus, type Room } from "../../shared/pods/room.ts";
-import { type Berth, phaseOf } from "../model/berth.ts";
-import type { Scout } from "../state/berths.ts";
-import type { Agent, FleetNode } from "../state/nodes.ts";
+import type { JobRef } from "../../shared/protocol/ledger.ts";
+import type { Advert } from "../../shared/protocol/messages.ts";
+import type {
+  FailureStatus,
+  JobStatus,
+  NodeStatus,
+  PoolStatus,
+  Problem,
+  Status,
+  Topic,
+} from "../../shared/protocol/status.ts";
+import { SECOND } from "../../shared/runtime/time.ts";
+import { roomOf } from "../decide/berth-index.ts";
+import type { Pass } from "../decide/pass.ts";
+import { type Berth, jobOf, reportedPhase } from "../model/berth.ts";
+import { runUrl } from "../model/job.ts";
+import type { NodeState } from "../model/node.ts";
+import { type PoolState, shapeOf } from "../model/pool/pool.ts";
+import type { Scout } from "../model/scout.ts";
+import type { Shape } from "../model/shape.ts";
 import type { Ledger } from "../state/ledger.ts";
-import type { History } from "./history.ts";
-import { type JobRef, runUrl } from "../model/job.ts";
-import type { PoolRuntime } from "../control/intake/intake.ts";
-import { noBerths, roomOf } from "../decide/berth-index.ts";
-import type { Chores } from "../control/finish/sweeper.ts";
-import type { Reconciler, World } from "../control/reconciler.ts";
-import type { Term } from "../term.ts";
-import { type Candidate, explainWaits, obstacle, tally } from "./explain.ts";
-import type { JobStatus, NodeStatus, PoolStatus, Status } from "../../shared/protocol/status.ts";
+import type { NodeStore } from "../state/nodes.ts";
+import type { PausePodStore } from "../state/pause-pods.ts";
+import type { PoolStore } from "../state/pools.ts";
+import type { Problems } from "../state/problems.ts";
+import { explainWaits, type NodeFacts, obstacle, tally } from "./explain.ts";
+import type { Failure, History } from "./history.ts";
 
-export interface Sources extends World {
-  term: Term;
-  ledger: Ledger;
-  reconciler: Reconciler;
-  chores: Chores;
-  history: History;
+export interface Sources {
+  now: number;
+  leader: string;
+  pass: Pass;
+  nodes: Pick<NodeStore, "nodes" | "agents">;
+  pools: Pick<PoolStore, "all">;
+  pausePods: Pick<PausePodStore, "scouts">;
+  ledger: Pick<Ledger, "scaleSets" | "draining">;
+  problems: Pick<Problems, "all">;
+  history: Pick<History, "failures" | "starts" | "waiting">;
+  /** By pool key. */
+  slowStarts: ReadonlyMap<string, string>;
 }
 
 const QUEUE_SHOWN = 100;
+/** The problems that keep a pool's berths from starting. */
+const START_TOPICS: Topic[] = ["Pods", "Start", "Registration"];
 
-function jobStatus({ ledger }: Sources, set: string, job: JobRef | undefined): JobStatus | undefined {
-  const url = ledger.sets[set]?.github.url;
+function jobStatus({ ledger }: Sources, poolKey: string, job: JobRef | undefined): JobStatus | undefined {
+  const url = ledger.scaleSets.get(poolKey)?.github.url;
   return job && url ? { name: job.name, url: runUrl(url, job) } : undefined;
 }
 
-function roomStatus({ advert }: Agent, ours: Berth[]): NodeStatus["room"] {
+function roomStatus(advert: Advert, ours: Berth[]): NodeStatus["room"] {
   const { allocatable, free, reclaimable } = advert;
   const bound = ours.filter(({ id }) => id in advert.berths);
   const clamp = ({ cpu = 0, memory = 0 }: Room): Room => ({ cpu: Math.max(0, cpu), memory: Math.max(0, memory) });
@@ -38,58 +60,93 @@ function roomStatus({ advert }: Agent, ours: Berth[]): NodeStatus["room"] {
   return { berths, neighbours, reclaimable: clamp(reclaimable), free: clamp(free) };
 }
 
-function nodeStatus(sources: Sources, { name, labels, closure }: FleetNode): NodeStatus {
-  const agent = sources.fleet.agents.get(name);
-  const { starting, idle, busy, leaving } = sources.reconciler.census.byNode.get(name) ?? noBerths();
-  const isOurs = labels[LABEL.enabled] === "true" || busy.length > 0;
+function stateOf({ labels, closure }: NodeState, advert: Advert | undefined, runsJobs: boolean): NodeStatus["state"] {
+  if (labels[LABEL.enabled] !== "true" && !runsJobs) return "not-opted-in";
+  if (closure) return closure.kind;
+  if (!advert) return "no-agent";
+  return advert.closed ? "closed" : "open";
+}
+
+function nodeStatus(sources: Sources, node: NodeState): NodeStatus {
+  const { name, labels, closure } = node;
+  const advert = sources.nodes.agents.get(name)?.advert;
+  const { starting, idle, busy, leaving } = sources.pass.index.onNode(name);
   const ours = [...busy, ...idle, ...starting, ...leaving];
   return {
     name,
     os: labels["kubernetes.io/os"] ?? "",
     arch: labels["kubernetes.io/arch"] ?? "",
-    state: (isOurs ? closure?.kind : "not-opted-in") ?? (!agent ? "no-agent" : agent.advert.closed ? "closed" : "open"),
-    reason: closure?.reason ?? agent?.advert.closed,
-    room: agent && roomStatus(agent, ours),
-    load: agent?.advert.load,
+    state: stateOf(node, advert, busy.length > 0),
+    reason: closure?.reason ?? advert?.closed,
+    room: advert && roomStatus(advert, ours),
+    load: advert?.load,
     berths: ours.map((berth) => ({
       id: berth.id,
       pool: berth.pool,
-      phase: phaseOf(berth),
-      job: jobStatus(sources, berth.set, berth.job),
+      phase: reportedPhase(berth),
+      job: jobStatus(sources, berth.poolKey, jobOf(berth)?.ref),
     })),
   };
 }
 
-function poolStatus(
-  sources: Sources,
-  pool: PoolRuntime,
-  candidates: Candidate[],
-  scouts: Scout[],
-  now: number,
-): PoolStatus {
-  const { reconciler, term, history, chores, fleet } = sources;
-  const { key, shape, statistics, listener, config } = pool;
-  const { name, mode, os, intake, maxRunners } = config;
-  const [berths, supply] = [reconciler.census.bySet.get(key) ?? noBerths(), reconciler.supplies.get(key)];
-  const problems = term.problems.all().filter(({ set }) => set === key);
-  const problem = problems.find(
-    ({ topic }) => topic === "Pods" || topic === "Start" || topic === "Registration",
-  )?.message;
-  const obstacles = shape ? candidates.flatMap((candidate) => obstacle(shape, candidate) ?? []) : [];
-  const resizeProblem =
-    mode === "kubernetes" && fleet.agents.values().find(({ advert }) => advert.resizeProblem)?.advert.resizeProblem;
+function fitOf(shape: Shape | undefined, nodes: NodeFacts[]): PoolStatus["fit"] {
+  if (!shape) return { nodes: 0, others: "", obstacles: [] };
+  const obstacles = nodes.flatMap((node) => obstacle(shape, node) ?? []);
+  return {
+    nodes: nodes.length - obstacles.length,
+    others: tally(obstacles.map(({ words }) => words)),
+    obstacles: [...new Set(obstacles.map(({ kind }) => kind))],
+  };
+}
+
+function notesOf({ nodes }: Sources, pool: PoolState): string[] {
+  const notes = shapeOf(pool)?.notes ?? [];
+  if (pool.config.mode !== "kubernetes") return notes;
+  const resizeProblem = nodes.agents.values().find(({ advert }) => advert.resizeProblem)?.advert.resizeProblem;
+  return resizeProblem ? [...notes, resizeProblem] : notes;
+}
+
+function githubStatus({ config, session }: PoolState, problems: Problem[], now: number): PoolStatus["github"] {
+  const { statistics, answeredAt, capacity } = session;
+  return {
+    url: config.github.url,
+    healthy: statistics !== undefined && !problems.some(({ topic }) => topic === "GitHub"),
+    pollAgeSeconds: answeredAt && Math.round((now - answeredAt) / SECOND),
+    capacity,
+    assigned: statistics?.totalAssignedJobs ?? 0,
+    running: statistics?.totalRunningJobs ?? 0,
+    registered: statistics?.totalRegisteredRunners ?? 0,
+  };
+}
+
+/** If more jobs are named than wait, a message about the oldest ones was missed. */
+function queueOf(sources: Sources, poolKey: string, waiting: number): JobStatus[] {
+  const named = [...sources.history.waiting.values()].filter((each) => each.poolKey === poolKey);
+  const newest = named.slice(Math.max(0, named.length - waiting));
+  return newest.slice(0, QUEUE_SHOWN).flatMap(({ job }) => jobStatus(sources, poolKey, job) ?? []);
+}
+
+function poolStatus(sources: Sources, pool: PoolState, nodes: NodeFacts[], scouts: Scout[]): PoolStatus {
+  const { now, pass, history, slowStarts } = sources;
+  const { key } = pool;
+  const { name, mode, os, intake, maxRunners } = pool.config;
+  const shape = shapeOf(pool);
+  const berths = pass.index.ofPool(key);
+  const supply = pass.supplies.get(key);
   const waiting = supply?.demand.waiting ?? 0;
-  const queue = history.waiting
-    .values()
-    .filter(({ set }) => set === key)
-    .toArray();
+  const problems = sources.problems.all().filter((problem) => problem.set === key);
+  const causes = {
+    problem: problems.find(({ topic }) => START_TOPICS.includes(topic))?.message,
+    slowStart: slowStarts.get(key),
+    clearing: pass.clearing.get(key) ?? 0,
+  };
   return {
     name,
     mode,
     os,
     intake,
     maxRunners,
-    minRunners: pool.warmth(now).minRunners,
+    minRunners: pool.warmth.minRunners,
     room: shape?.room,
     waiting,
     starting: berths.starting.length,
@@ -97,69 +154,39 @@ function poolStatus(
     busy: berths.busy.length,
     leaving: berths.leaving.length,
     scouts: scouts.length,
-    waits: supply
-      ? explainWaits({
-          now,
-          shape,
-          supply,
-          berths,
-          scouts,
-          candidates,
-          maxRunners,
-          problem,
-          slowStart: chores.slowStarts.get(key),
-        })
-      : [],
-    fit: {
-      nodes: shape ? candidates.length - obstacles.length : 0,
-      others: tally(obstacles.map(({ words }) => words)),
-      obstacles: [...new Set(obstacles.map(({ kind }) => kind))],
-    },
-    notes: [...(shape?.notes ?? []), ...(resizeProblem ? [resizeProblem] : [])],
-    github: {
-      url: config.github.url,
-      healthy: statistics !== undefined && !problems.some(({ topic }) => topic === "GitHub"),
-      pollAgeSeconds: listener.answeredAt && Math.round((now - listener.answeredAt) / 1000),
-      capacity: pool.capacity,
-      assigned: statistics?.totalAssignedJobs ?? 0,
-      running: statistics?.totalRunningJobs ?? 0,
-      registered: statistics?.totalRegisteredRunners ?? 0,
-    },
+    waits: supply ? explainWaits({ now, shape, supply, berths, scouts, nodes, maxRunners, ...causes }) : [],
+    fit: fitOf(shape, nodes),
+    notes: notesOf(sources, pool),
+    github: githubStatus(pool, problems, now),
     startSeconds: history.starts.get(key) ?? [],
-    queue: queue
-      .slice(Math.max(0, queue.length - waiting))
-      .slice(0, QUEUE_SHOWN)
-      .flatMap(({ job }) => jobStatus(sources, key, job) ?? []),
+    queue: queueOf(sources, key, waiting),
   };
 }
 
+function failureStatus(sources: Sources, { kind, message, at, berth }: Failure): FailureStatus {
+  const job = jobStatus(sources, berth.poolKey, jobOf(berth)?.ref);
+  return { kind, message, at, pool: berth.pool, node: berth.node, berth: berth.id, job };
+}
+
 export function gatherStatus(sources: Sources): Status {
-  const { term, fleet, book, pools, reconciler, history, ledger } = sources;
-  const now = term.clock();
-  const sites = new Map(reconciler.sites.map((site) => [site.name, site]));
-  const nodes = [...fleet.nodes.values()].map((node) => ({ node, status: nodeStatus(sources, node) }));
-  const candidates = nodes.map(({ node, status }) => ({
-    node,
-    state: status.state,
-    site: sites.get(node.name),
-    attainable: fleet.agents.get(node.name)?.advert.attainable,
-  }));
-  const scouts = Map.groupBy(book.scouts.values(), ({ set }) => set);
+  const { now, leader, pass, pools, pausePods, ledger, problems, history } = sources;
+  const openNodes = new Map(pass.openNodes.map((node) => [node.name, node]));
+  const nodes: NodeStatus[] = [];
+  const facts: NodeFacts[] = [];
+  for (const node of sources.nodes.nodes.values()) {
+    const status = nodeStatus(sources, node);
+    const attainable = sources.nodes.agents.get(node.name)?.advert.attainable;
+    nodes.push(status);
+    facts.push({ traits: node, state: status.state, open: openNodes.get(node.name), attainable });
+  }
+  const scouts = Map.groupBy(pausePods.scouts.values(), ({ poolKey }) => poolKey);
   return {
     now,
-    leader: term.identity,
+    leader,
     draining: ledger.draining,
-    pools: [...pools.active.values()].map((pool) =>
-      poolStatus(sources, pool, candidates, scouts.get(pool.key) ?? [], now),
-    ),
-    nodes: nodes.map(({ status }) => status),
-    problems: term.problems.all(),
-    failures: history.failures.map(({ berth: { id, pool, node, set, job }, ...failure }) => ({
-      ...failure,
-      pool,
-      node,
-      berth: id,
-      job: jobStatus(sources, set, job),
-    })),
+    pools: pools.all().map((pool) => poolStatus(sources, pool, facts, scouts.get(pool.key) ?? [])),
+    nodes,
+    problems: problems.all(),
+    failures: history.failures.map((failure) => failureStatus(sources, failure)),
   };
 }

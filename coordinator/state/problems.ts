@@ -1,30 +1,37 @@
 import type { Problem, Topic } from "../../shared/protocol/status.ts";
 import type { Logger } from "../../shared/runtime/log.ts";
 import type { Clock } from "../../shared/runtime/time.ts";
-import type { Events } from "../report/events.ts";
 
-/** A problem of the whole release, or of one pool. */
+/** What a problem is about: a topic of the whole release, or of one pool. A subject has at most one problem. */
 export interface Subject {
   topic: Topic;
   pool?: string;
-  set?: string;
+  poolKey?: string;
 }
 
-const keyOf = ({ topic, set = "" }: Subject) => `${set}/${topic}`;
-/** Ids, addresses and counts differ between two reports of the same problem. */
+export function poolSubject(topic: Topic, { key, config }: { key: string; config: { name: string } }): Subject {
+  return { topic, pool: config.name, poolKey: key };
+}
+
+export type ProblemSink = Pick<Problems, "raise" | "clear">;
+
+interface Parts {
+  log: Logger;
+  clock: Clock;
+  events: { warn(reason: string, message: string): void };
+}
+
+const keyOf = ({ topic, poolKey = "" }: Subject) => `${poolKey}/${topic}`;
+/** A message without the ids, addresses and counts that differ between two reports of the same problem. */
 const gist = (message: string) => message.replaceAll(/[\w-]*\d[\w-]*|-[a-z]{8}\b|\(\w+\).*/g, "");
 
-/** What is wrong now. Each problem is logged and sent as an Event once, however often it is met. */
+/** What is wrong now. Each problem is logged and sent as an Event once, however often it is raised. */
 export class Problems {
   readonly #current = new Map<string, Problem>();
-  readonly #log: Logger;
-  readonly #clock: Clock;
-  readonly #events: Events;
+  readonly #parts: Parts;
 
-  constructor(log: Logger, clock: Clock, events: Events) {
-    this.#log = log;
-    this.#clock = clock;
-    this.#events = events;
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
   all(): Problem[] {
@@ -32,21 +39,26 @@ export class Problems {
   }
 
   raise(subject: Subject, message: string): void {
+    const { log, clock, events } = this.#parts;
+    const { topic, pool, poolKey } = subject;
     const before = this.#current.get(keyOf(subject));
-    this.#current.set(keyOf(subject), { ...subject, message, since: before?.since ?? this.#clock() });
+    this.#current.set(keyOf(subject), { topic, pool, set: poolKey, message, since: before?.since ?? clock() });
     if (before && gist(before.message) === gist(message)) return;
-    this.#log.error({ pool: subject.pool, problem: subject.topic }, message);
-    this.#events.warn(`${subject.topic}Problem`, subject.pool ? `pool ${subject.pool}: ${message}` : message);
+    log.error({ pool, problem: topic }, message);
+    events.warn(`${topic}Problem`, pool ? `pool ${pool}: ${message}` : message);
   }
 
   clear(subject: Subject): void {
     const problem = this.#current.get(keyOf(subject));
     if (!problem) return;
     this.#current.delete(keyOf(subject));
-    this.#log.info({ pool: problem.pool, problem: problem.topic }, "the problem is over");
+    this.#parts.log.info({ pool: problem.pool, problem: problem.topic }, "the problem is over");
   }
 
-  clearSet(set: string): void {
-    for (const [key, problem] of this.#current) if (problem.set === set) this.#current.delete(key);
+  /** Drops the problems of a pool that has been removed. */
+  clearPool(poolKey: string): void {
+    for (const [key, problem] of this.#current) {
+      if (problem.set === poolKey) this.#current.delete(key);
+    }
   }
 }

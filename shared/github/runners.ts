@@ -6,7 +6,7 @@ import { jitSchema, listOf, read, runnerSchema } from "./wire.ts";
 const AGENTS = "/_apis/distributedtask/pools/0/agents";
 
 export interface RunnerRef {
-  set: number;
+  scaleSetId: number;
   name: string;
   /** Looked up by name if not known. */
   id?: number;
@@ -21,7 +21,7 @@ export async function removeRunner(github: Connection, runner: RunnerRef): Promi
       listOf(runnerSchema),
       await github.service({ call: "find-runner", method: "GET", path: AGENTS, query }),
     );
-    id = found.find(({ runnerScaleSetId }) => runnerScaleSetId === runner.set)?.id;
+    id = found.find(({ runnerScaleSetId }) => runnerScaleSetId === runner.scaleSetId)?.id;
   }
   if (id === undefined) return "removed";
   try {
@@ -38,7 +38,10 @@ export async function registerRunner(
   github: Connection,
   runner: RunnerRef,
 ): Promise<{ id: number; jitConfig: string }> {
-  const [path, body] = [`${SCALE_SETS}/${runner.set}/generatejitconfig`, { name: runner.name, workFolder: "_work" }];
+  const [path, body] = [
+    `${SCALE_SETS}/${runner.scaleSetId}/generatejitconfig`,
+    { name: runner.name, workFolder: "_work" },
+  ];
   const generate = () => github.service({ call: "jit-config", method: "POST", path, body });
   const answer = await generate().catch(async (error: unknown) => {
     if (!isAnswer(error, "AgentExistsException") || (await removeRunner(github, runner)) === "busy") throw error;

@@ -3,19 +3,19 @@ import { allow } from "./errors.ts";
 import { SCALE_SETS } from "./scale-sets.ts";
 import { type Envelope, envelopeSchema, read, type Session, sessionSchema } from "./wire.ts";
 
-export async function openSession(github: Connection, set: number, ownerName: string): Promise<Session> {
-  const path = `${SCALE_SETS}/${set}/sessions`;
+export async function openSession(github: Connection, scaleSetId: number, ownerName: string): Promise<Session> {
+  const path = `${SCALE_SETS}/${scaleSetId}/sessions`;
   return read(sessionSchema, await github.service({ call: "open-session", method: "POST", path, body: { ownerName } }));
 }
 
 /** Renews the queue token, and brings fresh statistics. */
-export async function refreshSession(github: Connection, set: number, id: string): Promise<Session> {
-  const path = `${SCALE_SETS}/${set}/sessions/${id}`;
+export async function refreshSession(github: Connection, scaleSetId: number, id: string): Promise<Session> {
+  const path = `${SCALE_SETS}/${scaleSetId}/sessions/${id}`;
   return read(sessionSchema, await github.service({ call: "refresh-session", method: "PATCH", path }));
 }
 
-export async function closeSession(github: Connection, set: number, id: string): Promise<void> {
-  const path = `${SCALE_SETS}/${set}/sessions/${id}`;
+export async function closeSession(github: Connection, scaleSetId: number, id: string): Promise<void> {
+  const path = `${SCALE_SETS}/${scaleSetId}/sessions/${id}`;
   await github.service({ call: "close-session", method: "DELETE", path }).catch(allow(400, 404));
 }
 
@@ -48,10 +48,10 @@ export async function acknowledge({ transport }: Connection, session: Session, m
 /** GHES assigns a job only once it is acquired. */
 export async function acquireJobs(
   github: Connection,
-  set: number,
+  scaleSetId: number,
   session: Session,
   requests: number[],
 ): Promise<void> {
-  const [path, token] = [`${SCALE_SETS}/${set}/acquirejobs`, session.messageQueueAccessToken];
+  const [path, token] = [`${SCALE_SETS}/${scaleSetId}/acquirejobs`, session.messageQueueAccessToken];
   await github.service({ call: "acquire-jobs", method: "POST", path, body: requests, token }).catch(allow(404));
 }

@@ -6,15 +6,17 @@ import { programsOf } from "../protocol/supervision.ts";
 /** All that the coordinator keeps of a pod: ten thousand whole ones would not fit its memory. */
 export interface PodView {
   name: string;
+  namespace: string;
   uid: string;
   role: string;
   pool: string;
-  set: string;
+  poolKey: string;
   /** Where it is bound, or else where it is pinned. */
   node: string | undefined;
   bound: boolean;
   revision: string;
   programs: string | undefined;
+  /** It has the busy label, which holds off drains and autoscalers. */
   protected: boolean;
   deleting: boolean;
   /** Why the cluster is taking it away, if it has said so. */
@@ -28,15 +30,16 @@ export interface PodView {
 export const ANCHORED = `${LABEL.role} in (runner,${PAUSE_ROLES.join()})`;
 
 export function viewOf(pod: V1Pod): PodView {
-  const { name = "", uid = "", labels = {}, annotations = {}, deletionTimestamp } = pod.metadata ?? {};
+  const { name = "", namespace = "", uid = "", labels = {}, annotations = {}, deletionTimestamp } = pod.metadata ?? {};
   const terminated = containerStatus(pod, CONTAINER.runner)?.state?.terminated;
   const disruption = podCondition(pod, "DisruptionTarget");
   return {
     name,
+    namespace,
     uid,
     role: labels[LABEL.role] ?? "",
     pool: labels[LABEL.pool] ?? "",
-    set: labels[LABEL.set] ?? "",
+    poolKey: labels[LABEL.set] ?? "",
     node: pod.spec?.nodeName ?? annotations[ANNOTATION.node],
     bound: Boolean(pod.spec?.nodeName),
     revision: annotations[ANNOTATION.revision] ?? "",

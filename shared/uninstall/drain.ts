@@ -91,10 +91,11 @@ export async function drain(
   await attempt(Math.min(waitMs, STEP_BUDGET.github), async (signal) => {
     const pods = await ourPods();
     for (const [key, record] of Object.entries(scaleSetsIn(await ledger()))) {
-      const idle = pods.filter((pod) => pod.set === key && pod.role === "runner" && !pod.protected && !pod.exit);
+      const idle = pods.filter((pod) => pod.poolKey === key && pod.role === "runner" && !pod.protected && !pod.exit);
       if (record.id === undefined || idle.length === 0) continue;
-      const [github, set] = [await connect(record, signal), record.id];
-      const answers = await Promise.all(idle.map(({ name }) => removeRunner(github, { set, name })));
+      const scaleSetId = record.id;
+      const github = await connect(record, signal);
+      const answers = await Promise.all(idle.map(({ name }) => removeRunner(github, { scaleSetId, name })));
       if (answers.includes("busy")) throw new Error("a runner has just taken a job");
     }
   });

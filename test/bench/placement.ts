@@ -1,9 +1,9 @@
 // Times the pure part of a coordinator's pass.
+import { BerthIndex } from "../../coordinator/decide/berth-index.ts";
+import { openNodesOf } from "../../coordinator/decide/open-nodes.ts";
+import { type PoolRequest, place } from "../../coordinator/decide/place.ts";
 import type { Berth } from "../../coordinator/model/berth.ts";
-import { type Agent, Fleet } from "../../coordinator/state/nodes.ts";
-import { type Claim, place } from "../../coordinator/decide/place.ts";
-import { Census, sitesOf } from "../../coordinator/decide/berth-index.ts";
-import type { Term } from "../../coordinator/term.ts";
+import { type Agent, NodeStore } from "../../coordinator/state/nodes.ts";
 import { minus, type Room, toRoom } from "../../shared/pods/room.ts";
 import { nodeObject } from "../lab/sim/nodes.ts";
 import type { Cluster } from "./sim/cluster.ts";
@@ -17,12 +17,18 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
   const berths = Array.from({ length: count }, (_, index) => {
     // Unevenly, so that nodes differ in their free room.
     const [node, pool] = [nodes[index % nodes.length]?.name, Math.floor(index / nodes.length) * 7 + (index % 13)];
-    return { id: `berth-${index}`, set: pools[pool % pools.length]?.name, node, room: roomOf(pool) } as Berth;
+    return {
+      id: `berth-${index}`,
+      poolKey: pools[pool % pools.length]?.name,
+      node,
+      phase: "busy",
+      room: roomOf(pool),
+    } as Berth;
   });
   const byNode = Map.groupBy(berths, ({ node }) => node);
-  const fleet = new Fleet({} as Term);
+  const store = new NodeStore(Date.now);
   for (const spec of nodes) {
-    const { metadata, status } = nodeObject(spec);
+    const { status } = nodeObject(spec);
     const [own, allocatable] = [byNode.get(spec.name) ?? [], toRoom(status.allocatable)];
     const advert: Agent["advert"] = {
       os: "linux",
@@ -35,18 +41,17 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
       load: { cpu: 0.5, memory: 0.5 },
       berths: Object.fromEntries(own.map(({ id }) => [id, "busy"])),
     };
-    const standing = { closure: undefined, downSince: undefined, agentSeenAt: 0, emptyingUntil: 0 };
-    fleet.nodes.set(spec.name, { ...metadata, ...standing, uid: spec.name, taints: [] });
-    fleet.agents.set(spec.name, { advert } as Agent);
+    store.nodeSeen(nodeObject(spec));
+    store.agentAdvertised(spec.name, { advert } as Agent);
   }
-  const claims = pools.map(
-    ({ name, nodeSelector }, index): Claim => ({
+  const requests = pools.map(
+    ({ name, nodeSelector }, index): PoolRequest => ({
       key: name,
       room: roomOf(index),
       constraints: { nodeSelector: { ...nodeSelector, "kubernetes.io/os": "linux", "berth.dev/enabled": "true" } },
       avoid: new Set(),
       weight: 1,
-      held: berths.filter(({ set }) => set === name).length,
+      held: berths.filter(({ poolKey }) => poolKey === name).length,
       wants: { jobs: Math.ceil((wave - index) / pools.length), warm: 0, offer: 0 },
       starving: false,
     }),
@@ -54,11 +59,11 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
 
   return Array.from({ length: PASSES }, (_, turn) => {
     const begunAt = performance.now();
-    const census = new Census();
-    for (const berth of berths) census.add(berth, "busy");
-    const outcomes = place(sitesOf(fleet, census, 16, Date.now()), claims, turn);
+    const index = new BerthIndex();
+    for (const berth of berths) index.add(berth);
+    const placements = place(openNodesOf(store, index, 16, Date.now()), requests, turn);
     const ms = performance.now() - begunAt;
-    const placed = sum([...outcomes.values()].map((outcome) => outcome.nodes.length));
+    const placed = sum([...placements.values()].map((placement) => placement.nodes.length));
     if (placed !== wave) throw new Error(`${placed} of ${wave} jobs were placed`);
     return ms;
   });

@@ -1,144 +1,131 @@
-import { BackgroundActions } from "../../../shared/runtime/background-actions.ts";
-import { messageOf } from "../../../shared/runtime/errors.ts";
-import { lastEvent } from "../../../shared/kube/events.ts";
-import { MINUTE, SECOND } from "../../../shared/runtime/time.ts";
-import { isIdOf, phaseOf } from "../../model/berth.ts";
 import type { Connections } from "../../../shared/github/connections.ts";
 import { listRunnerNames, removeRunner } from "../../../shared/github/runners.ts";
 import type { ScaleSetRecord } from "../../../shared/protocol/ledger.ts";
-import type { Ledger } from "../../state/ledger.ts";
-import { removeUnusedPrograms } from "../../platform/programs.ts";
-import type { PoolRuntime } from "../intake/intake.ts";
+import { messageOf } from "../../../shared/runtime/errors.ts";
+import type { Logger } from "../../../shared/runtime/log.ts";
+import { type Clock, MINUTE, SECOND } from "../../../shared/runtime/time.ts";
 import { removeScaleSet } from "../../../shared/uninstall/scale-set.ts";
-import { AGENT_DEADLINE } from "../../decide/scouts.ts";
-import type { Term } from "../../term.ts";
-import type { Reconciler, World } from "../reconciler.ts";
+import { allOf, type BerthIndex } from "../../decide/berth-index.ts";
+import type { Berth } from "../../model/berth.ts";
+import { isIdOf } from "../../model/ids.ts";
+import { type PoolState, shapeOf } from "../../model/pool/pool.ts";
+import { Periodic } from "../../platform/periodic.ts";
+import type { ProgramConfigMaps } from "../../platform/programs.ts";
+import type { BerthStore } from "../../state/berths.ts";
+import type { Ledger } from "../../state/ledger.ts";
+import type { NodeStore } from "../../state/nodes.ts";
+import type { PoolStore } from "../../state/pools.ts";
+import type { ProblemSink } from "../../state/problems.ts";
 
-/** Statistics lag, so more registrations than berths means strays only if it lasts. */
+interface Parts {
+  log: Logger;
+  clock: Clock;
+  signal: AbortSignal;
+  connections: Pick<Connections, "to">;
+  programs: Pick<ProgramConfigMaps, "removeUnused">;
+  berths: Pick<BerthStore, "get" | "all">;
+  nodes: Pick<NodeStore, "nodes">;
+  pools: Pick<PoolStore, "all" | "apply" | "isRemoved" | "values">;
+  ledger: Pick<Ledger, "scaleSets" | "forgetScaleSet">;
+  problems: ProblemSink;
+  intake: { isListening(poolKey: string): boolean };
+}
+
+/** GitHub's statistics lag, so more registrations than berths means strays only if it lasts this long. */
 const STRAYS_AFTER = 10 * SECOND;
-const SWEEP_EVERY = 5 * MINUTE;
-const SLOW_START = 20 * SECOND;
+const SWEEP_STRAYS_EVERY = 5 * MINUTE;
 
-/** The slow work that no job waits for: sweeps of what was left behind, and the reasons for long waits. */
-export class Chores {
-  /** The newest Event of each pool's slowest starting pod. */
-  readonly slowStarts = new Map<string, string>();
-  readonly #term: Term;
-  readonly #world: World;
-  readonly #reconciler: Reconciler;
-  readonly #ledger: Ledger;
-  readonly #connections: Connections;
-  readonly #actions: BackgroundActions;
-  readonly #dueAt = new Map<string, number>();
-  readonly #straysSince = new WeakMap<PoolRuntime, number>();
+/** Removes what has been left behind: removed pools' scale sets, stray registrations and unused programs. */
+export class Sweeper {
+  readonly #parts: Parts;
+  readonly #periodic: Periodic;
+  /** By pool key: since when GitHub has counted more registrations than we know of. */
+  #straysSince = new Map<string, number>();
 
-  constructor(term: Term, world: World, reconciler: Reconciler, ledger: Ledger, connections: Connections) {
-    this.#term = term;
-    this.#world = world;
-    this.#reconciler = reconciler;
-    this.#ledger = ledger;
-    this.#connections = connections;
-    this.#actions = new BackgroundActions(term.log, term.signal);
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#periodic = new Periodic(parts);
   }
 
-  pass(): void {
-    const { pools, fleet } = this.#world;
-    const now = this.#term.clock();
-    for (const [key, dueAt] of this.#dueAt) if (dueAt <= now) this.#dueAt.delete(key);
-    for (const [key, record] of Object.entries(this.#ledger.sets)) if (pools.isRemoved(key)) this.#release(key, record);
-    for (const pool of pools.active.values()) {
-      this.#sweepStrays(pool, now);
-      this.#explainSlowStart(pool, now);
-      for (const node of pool.nodeBackoffs.keys()) if (!fleet.nodes.has(node)) pool.nodeBackoffs.delete(node);
-      for (const node of pool.quickNodes) if (!fleet.nodes.has(node)) pool.quickNodes.delete(node);
+  pass(index: BerthIndex): void {
+    const { pools, ledger, programs } = this.#parts;
+    for (const [key, record] of ledger.scaleSets) {
+      if (this.#isRemoved(key)) this.#removeScaleSetOnceDrained(key, record, allOf(index.ofPool(key)));
     }
-    this.#every(MINUTE, "remove unused programs", () => removeUnusedPrograms(this.#term, () => this.#programsInUse()));
-    this.#reportMissingAgents(now);
+    this.#sweepStrays(index);
+    for (const pool of pools.all()) this.#forgetRemovedNodes(pool);
+    this.#periodic.every(MINUTE, "remove unused programs", () => programs.removeUnused(() => this.#programsInUse()));
   }
 
-  #every(periodMs: number, key: string, action: () => Promise<unknown>): void {
-    if (this.#dueAt.has(key)) return;
-    this.#dueAt.set(key, this.#term.clock() + periodMs);
-    this.#actions.run(key, action);
+  #isRemoved(poolKey: string): boolean {
+    return this.#parts.pools.isRemoved(poolKey) && !this.#parts.intake.isListening(poolKey);
   }
 
-  #programsInUse(): Set<string> | undefined {
-    const { pools, book } = this.#world;
-    const active = [...pools.active.values()];
-    if (!pools.values || active.some((pool) => pool.isChecking || !pool.shape)) return undefined;
-    const names = [
-      ...active.map(({ shape }) => shape?.programs),
-      ...[...book.berths.values()].map(({ pod }) => pod?.programs),
-    ];
-    return new Set(names.filter((name) => name !== undefined));
-  }
-
-  #release(key: string, record: ScaleSetRecord): void {
-    const berths = Object.values(this.#reconciler.census.bySet.get(key) ?? {}).flat();
-    if (berths.some((berth) => phaseOf(berth) !== "ended" || berth.registration !== "removed")) return;
-    const subject = { topic: "Removal", pool: record.name, set: key } as const;
-    this.#every(5 * SECOND, `delete the scale set ${key}`, async () => {
+  #removeScaleSetOnceDrained(poolKey: string, record: ScaleSetRecord, berths: Berth[]): void {
+    const { log, connections, ledger, problems } = this.#parts;
+    const hasDrained = berths.every(({ phase, registration }) => phase === "ended" && registration.state === "removed");
+    if (!hasDrained) return;
+    const subject = { topic: "Removal", pool: record.name, poolKey } as const;
+    this.#periodic.every(5 * SECOND, `delete the scale set ${poolKey}`, async () => {
       try {
-        if (!record.foreign) await removeScaleSet(await this.#connections.to(record), record);
+        if (!record.foreign) await removeScaleSet(await connections.to(record), record);
       } catch (error) {
-        return this.#term.problems.raise(
-          subject,
-          `the removed pool's scale set is still at GitHub: ${messageOf(error)}`,
-        );
+        return problems.raise(subject, `the removed pool's scale set is still at GitHub: ${messageOf(error)}`);
       }
-      this.#term.problems.clear(subject);
-      this.#term.log.info({ pool: record.name }, "the removed pool has drained");
-      if (this.#world.pools.isRemoved(key)) delete this.#ledger.sets[key];
-      await this.#ledger.save();
+      problems.clear(subject);
+      log.info({ pool: record.name }, "the removed pool has drained");
+      // The pool may have been added again meanwhile.
+      if (this.#isRemoved(poolKey)) await ledger.forgetScaleSet(poolKey);
     });
   }
 
-  /** Registrations whose pods went while no leader was watching. */
-  #sweepStrays(pool: PoolRuntime, now: number): void {
-    const { berths } = this.#world.book;
-    const own = Object.values(this.#reconciler.census.bySet.get(pool.key) ?? {}).flat();
-    const known = own.filter(({ registration }) => registration === "maybe").length;
-    const set = this.#ledger.sets[pool.key]?.id;
-    if ((pool.statistics?.totalRegisteredRunners ?? 0) <= known || set === undefined)
-      return void this.#straysSince.delete(pool);
-    const since = this.#straysSince.get(pool) ?? now;
-    this.#straysSince.set(pool, since);
-    if (now - since < STRAYS_AFTER) return;
-    this.#every(SWEEP_EVERY, `sweep the registrations of ${pool.config.name}`, async () => {
-      const github = await pool.github();
-      for (const name of await listRunnerNames(github)) {
-        if (isIdOf(pool.config.name, name) && !berths.has(name)) await removeRunner(github, { set, name });
-      }
-    });
+  /** A stray is a registration whose pod went while no leader was watching. */
+  #sweepStrays(index: BerthIndex): void {
+    const { clock, pools, ledger } = this.#parts;
+    const now = clock();
+    const straysSince = new Map<string, number>();
+    for (const pool of pools.all()) {
+      const scaleSetId = ledger.scaleSets.get(pool.key)?.id;
+      const known = allOf(index.ofPool(pool.key)).filter(({ registration }) => registration.state === "possible");
+      const registered = pool.session.statistics?.totalRegisteredRunners ?? 0;
+      if (scaleSetId === undefined || registered <= known.length) continue;
+      const since = this.#straysSince.get(pool.key) ?? now;
+      straysSince.set(pool.key, since);
+      if (now - since < STRAYS_AFTER) continue;
+      const what = `sweep the registrations of ${pool.config.name}`;
+      this.#periodic.every(SWEEP_STRAYS_EVERY, what, () => this.#removeStrays(pool, scaleSetId));
+    }
+    this.#straysSince = straysSince;
   }
 
-  #explainSlowStart({ key }: PoolRuntime, now: number): void {
-    const { kube, release } = this.#term;
-    const slow = this.#reconciler.census.bySet
-      .get(key)
-      ?.starting.find(({ stage, madeAt }) => !stage && now - madeAt > SLOW_START);
-    const pod = slow?.pod;
-    if (!pod) return void this.slowStarts.delete(key);
-    this.#every(SLOW_START, `read the events of ${pod.name}`, async () => {
-      const event = await lastEvent(kube, release.jobNamespace, pod.uid);
-      if (event) this.slowStarts.set(key, `${pod.name}: ${event.message}`);
-    });
+  async #removeStrays({ config }: PoolState, scaleSetId: number): Promise<void> {
+    const { connections, berths } = this.#parts;
+    const github = await connections.to(config);
+    for (const name of await listRunnerNames(github)) {
+      if (isIdOf(config.name, name) && !berths.get(name)) await removeRunner(github, { scaleSetId, name });
+    }
   }
 
-  #reportMissingAgents(now: number): void {
-    const { nodes, agents } = this.#world.fleet;
-    const { problems, release } = this.#term;
-    const missing = [...nodes.values()].filter(
-      (node) => !node.closure && !agents.has(node.name) && now - node.agentSeenAt > AGENT_DEADLINE,
-    );
-    if (missing.length === 0) return problems.clear({ topic: "Agents" });
-    const some = missing
-      .slice(0, 5)
-      .map(({ name }) => name)
-      .join(", ");
-    problems.raise(
-      { topic: "Agents" },
-      `no agent has come to ${some}${missing.length > 5 ? " and others" : ""} in 5 minutes, so scouts there hold room in vain: see kubectl -n ${release.namespace} describe daemonset`,
-    );
+  #forgetRemovedNodes({ key, starts }: PoolState): void {
+    const { nodes, pools } = this.#parts;
+    for (const node of [...starts.nodeBackoffs.keys(), ...starts.quickNodes]) {
+      if (!nodes.nodes.has(node)) pools.apply(key, { type: "node-removed", node });
+    }
+  }
+
+  /** Unset while some pool may be about to use programs that it does not name yet. */
+  #programsInUse(): Set<string> | undefined {
+    const { pools, berths } = this.#parts;
+    if (!pools.values) return undefined;
+    const names = new Set<string>();
+    for (const pool of pools.all()) {
+      const shape = shapeOf(pool);
+      if (!shape || pool.preflight.running) return undefined;
+      names.add(shape.programs);
+    }
+    for (const { runnerPod } of berths.all()) {
+      if (runnerPod.view?.programs) names.add(runnerPod.view.programs);
+    }
+    return names;
   }
 }

@@ -1,33 +1,48 @@
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import { describeMistake } from "../../../shared/config/parse.ts";
+import { CONFIG_KEY, readConfig } from "../../../shared/config/read.ts";
+import { namesOf, type Release } from "../../../shared/config/release.ts";
 import type { Values } from "../../../shared/config/schema.ts";
 import { paths } from "../../../shared/kube/paths.ts";
-import { watchOne } from "../../../shared/kube/watch.ts";
+import { type Context, watchOne } from "../../../shared/kube/watch.ts";
 import type { Ledger } from "../../state/ledger.ts";
-import type { Term } from "../../term.ts";
-import { CONFIG_KEY, readConfig } from "../../../shared/config/read.ts";
+import type { ProblemSink } from "../../state/problems.ts";
 
-/** Delivers each good configuration. A bad one is reported, and the last good one stays, across restarts too. */
-export function followConfig(term: Term, ledger: Ledger, onValues: (values: Values) => void): Promise<void> {
-  const { release, names, problems } = term;
-  let current: string | undefined;
+interface Parts extends Context {
+  release: Release;
+  ledger: Pick<Ledger, "lastGoodValues" | "recordGoodValues">;
+  problems: ProblemSink;
+  wake: () => void;
+}
 
-  function use(text: string): string | undefined {
-    if (text === current) return undefined;
+/**
+ * Follows the values' ConfigMap, and resolves with a function that gives the latest good values. Values that are bad or
+ * missing are reported, and the last good ones stay, across restarts too.
+ */
+export async function followValues(parts: Parts): Promise<() => Values | undefined> {
+  const { release, ledger, problems, log, wake } = parts;
+  const name = namesOf(release).config;
+  let current: { text: string; values: Values } | undefined;
+
+  /** Returns the mistakes, if there are any. */
+  function tryToUse(text: string): string | undefined {
+    if (text === current?.text) return undefined;
     const { values, mistakes } = readConfig(text);
     if (mistakes) return mistakes.slice(0, 10).map(describeMistake).join("; ");
-    current = text;
-    ledger.keepConfig(text);
-    term.log.info({ pools: Object.keys(values.pools).length }, "configuration loaded");
-    onValues(values);
+    current = { text, values };
+    ledger.recordGoodValues(text);
+    log.info({ pools: Object.keys(values.pools).length }, "configuration loaded");
+    log.level = values.logLevel;
+    wake();
     return undefined;
   }
 
-  return watchOne<V1ConfigMap>(term, paths.configMaps(release.namespace), names.config, (configMap) => {
-    const mistakes = configMap ? use(configMap.data?.[CONFIG_KEY] ?? "") : `the ConfigMap ${names.config} is gone`;
+  await watchOne<V1ConfigMap>(parts, paths.configMaps(release.namespace), name, (configMap) => {
+    const mistakes = configMap ? tryToUse(configMap.data?.[CONFIG_KEY] ?? "") : `the ConfigMap ${name} is gone`;
     if (!mistakes) return problems.clear({ topic: "Config" });
-    if (current === undefined && ledger.lastGoodConfig) use(ledger.lastGoodConfig);
-    const outcome = current === undefined ? "no pool runs" : "the last good one stays";
-    problems.raise({ topic: "Config" }, `the configuration is refused, so ${outcome}: ${mistakes}`);
+    if (!current && ledger.lastGoodValues) tryToUse(ledger.lastGoodValues);
+    const effect = current ? "the last good one stays" : "no pool runs";
+    problems.raise({ topic: "Config" }, `the configuration is refused, so ${effect}: ${mistakes}`);
   });
+  return () => current?.values;
 }

@@ -1,175 +1,141 @@
-import type { Pool, Values } from "../../../shared/config/schema.ts";
-import { messageOf, Refusal } from "../../../shared/runtime/errors.ts";
-import { childController } from "../../../shared/runtime/abort.ts";
-import { MINUTE, SECOND } from "../../../shared/runtime/time.ts";
-import type { Connection } from "../../../shared/github/connection.ts";
-import { type Connections, githubCa, type References } from "../../../shared/github/connections.ts";
+import type { Pool } from "../../../shared/config/schema.ts";
+import type { Connections } from "../../../shared/github/connections.ts";
 import type { JobMessage, Statistics } from "../../../shared/github/wire.ts";
-import type { Ledger } from "../../state/ledger.ts";
-import type { Publisher } from "../../platform/programs.ts";
-import type { Term } from "../../term.ts";
-import { Backoff } from "../../model/backoff.ts";
+import { childController } from "../../../shared/runtime/abort.ts";
+import type { Clock } from "../../../shared/runtime/time.ts";
+import type { Berth } from "../../model/berth.ts";
+import type { BerthEvent } from "../../model/berth-transition.ts";
+import { jobRef } from "../../model/job.ts";
+import type { PoolState } from "../../model/pool/pool.ts";
+import type { BerthStore } from "../../state/berths.ts";
+import type { PoolStore } from "../../state/pools.ts";
+import { type Problems, poolSubject } from "../../state/problems.ts";
 import { Listener } from "./listener.ts";
-import { preflight, type Shape } from "../launch/dry-run.ts";
-import { claimScaleSet } from "./scale-set.ts";
-import { type Warmth, warmthAt } from "../../model/pool/warmth.ts";
+import { openScaleSet, type ScaleSetParts } from "./scale-set.ts";
 
-export interface PoolServices {
-  term: Term;
-  ledger: Ledger;
-  connections: Connections;
-  references: References;
-  publishPrograms: Publisher;
-  onMessages(pool: PoolRuntime, messages: JobMessage[]): void;
+interface Parts extends ScaleSetParts {
+  clock: Clock;
+  signal: AbortSignal;
+  connections: Pick<Connections, "to">;
+  pools: Pick<PoolStore, "get" | "all" | "apply">;
+  berths: Pick<BerthStore, "get" | "apply">;
+  problems: Pick<Problems, "raise" | "clear" | "clearPool">;
+  history: { noteMessage(poolKey: string, message: JobMessage, berth: Berth | undefined): void };
+  reruns: { noteMessage(message: JobMessage): void };
+  wake: () => void;
 }
 
-const RECHECK = { sound: 5 * MINUTE, refused: 5 * SECOND };
-
-/** What the leader knows of one configured pool. */
-export class PoolRuntime {
-  readonly key: string;
+interface Listening {
+  listener: Listener;
+  controller: AbortController;
+  /** The settings that the listener has been told of. */
   config: Pool;
-  /** Unset until the present configuration has passed its preflight. */
-  shape: Shape | undefined;
-  statistics: Statistics | undefined;
-  /** What the next poll tells GitHub. */
-  capacity = 0;
-  /** Set while the pool's berths fail to start. */
-  backoff: Backoff | undefined;
-  readonly nodeBackoffs = new Map<string, Backoff>();
-  /** Where its last pod started quickly, so the image is there. */
-  readonly quickNodes = new Set<string>();
-  readonly listener: Listener;
-  isChecking = false;
-  readonly #services: PoolServices;
-  readonly #scope: AbortController;
-  #values: Values;
-  #checkAt = 0;
-  #warmth: { minute: number; value: Warmth } | undefined;
+}
 
-  constructor(services: PoolServices, key: string, config: Pool, values: Values) {
-    const { term, ledger } = services;
-    this.key = key;
-    this.config = config;
-    this.#values = values;
-    this.#services = services;
-    this.#scope = childController(term.signal);
-    this.listener = new Listener(
-      term,
-      {
-        pool: config.name,
-        set: key,
-        github: () => this.github(),
-        open: (github) => claimScaleSet(term, ledger, github, this.config),
-        capacity: () => this.capacity,
-        onNews: (statistics, messages) => this.#onNews(statistics, messages),
-      },
-      this.#scope.signal,
-    );
+/** The settings whose change needs a new session. */
+const sessionSettings = ({ labels, adopt, github, proxy, githubServerTLS }: Pool) =>
+  JSON.stringify([labels, adopt, github, proxy, githubServerTLS]);
+
+function berthEventOf(message: JobMessage): BerthEvent | undefined {
+  const { messageType, result } = message;
+  if (messageType === "JobStarted") return { type: "job-started", ref: jobRef(message) };
+  if (messageType === "JobCompleted") return { type: "job-completed", ref: jobRef(message), result };
+  return undefined;
+}
+
+/** Keeps one listener for each pool, and passes what GitHub says to the stores. */
+export class Intake {
+  readonly #parts: Parts;
+  readonly #listening = new Map<string, Listening>();
+  readonly #stopping = new Set<string>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
-  github(): Promise<Connection> {
-    return this.#services.connections.to(this.config);
+  /** Starts, updates and stops listeners to match the pools. */
+  pass(): void {
+    const { pools } = this.#parts;
+    for (const [key, listening] of this.#listening) {
+      if (!pools.get(key)) this.#stop(key, listening);
+    }
+    for (const pool of pools.all()) {
+      const listening = this.#listening.get(pool.key);
+      if (listening) this.#update(listening, pool.config);
+      else this.#start(pool);
+    }
   }
 
-  warmth(now: number): Warmth {
-    const minute = Math.floor(now / MINUTE);
-    if (this.#warmth?.minute !== minute) this.#warmth = { minute, value: warmthAt(this.config, now) };
-    return this.#warmth.value;
+  /** A removed pool's listener may still be opening a session, so its scale set is deleted only once this is false. */
+  isListening(poolKey: string): boolean {
+    return this.#listening.has(poolKey) || this.#stopping.has(poolKey);
   }
 
-  reconfigure(config: Pool, values: Values): void {
-    const atGitHub = ({ labels, adopt, github, proxy, githubServerTLS }: Pool) =>
-      JSON.stringify([labels, adopt, github, proxy, githubServerTLS]);
-    const reopen = atGitHub(config) !== atGitHub(this.config);
-    this.config = config;
-    this.#values = values;
-    this.#warmth = undefined;
-    this.recheck();
-    this.listener.nudge(reopen);
+  /** For when a Secret or a ConfigMap that some pool names has changed. */
+  retryNow(): void {
+    for (const { listener } of this.#listening.values()) listener.retryNow();
   }
 
-  /** Asks for a new preflight. */
-  recheck(): void {
-    this.#checkAt = 0;
+  reopen(poolKey: string): void {
+    this.#listening.get(poolKey)?.listener.reopen();
   }
 
-  tick(now: number): void {
-    this.listener.check();
-    if (this.isChecking || now < this.#checkAt) return;
-    this.isChecking = true;
-    this.#checkAt = now + RECHECK.sound;
-    void this.#check().finally(() => {
-      this.isChecking = false;
-      this.#services.term.wake();
+  #start(pool: PoolState): void {
+    const { log, clock, signal, problems, connections, pools } = this.#parts;
+    const { key } = pool;
+    const config = () => (pools.get(key) ?? pool).config;
+    const controller = childController(signal);
+    const listener = new Listener({
+      log,
+      clock,
+      problems,
+      signal: controller.signal,
+      subject: poolSubject("GitHub", pool),
+      connect: () => connections.to(config()),
+      open: (github) => openScaleSet(this.#parts, github, config()),
+      capacity: () => pools.get(key)?.session.capacity ?? 0,
+      onAnswer: () => pools.apply(key, { type: "poll-answered" }),
+      onNews: (statistics, messages) => this.#takeNews(key, statistics, messages),
+    });
+    this.#listening.set(key, { listener, controller, config: pool.config });
+  }
+
+  #update(listening: Listening, config: Pool): void {
+    const { listener, config: earlier } = listening;
+    listener.endStalePoll();
+    if (config === earlier) return;
+    listening.config = config;
+    if (sessionSettings(config) === sessionSettings(earlier)) listener.retryNow();
+    else listener.reopen();
+  }
+
+  #stop(key: string, { listener, controller }: Listening): void {
+    this.#listening.delete(key);
+    this.#stopping.add(key);
+    controller.abort();
+    void listener.stopped.finally(() => {
+      this.#parts.problems.clearPool(key);
+      this.#stopping.delete(key);
     });
   }
 
-  /** A berth that was made at `madeAt` has worked, on `node`. */
-  proven(madeAt: number, node: string): void {
-    if (this.nodeBackoffs.get(node)?.isDisprovedBy(madeAt)) this.nodeBackoffs.delete(node);
-    if (this.backoff?.isDisprovedBy(madeAt)) this.#forgive();
-  }
-
-  /** A berth did not start. The node is avoided for longer than the pool pauses, in case the fault is the node's. */
-  failed(now: number, madeAt: number, message: string, node?: string): void {
-    this.backoff ??= new Backoff();
-    this.backoff.fail(now, madeAt, SECOND / 2);
-    this.quickNodes.clear();
-    if (node) this.refusedBy(node, now, madeAt, SECOND);
-    this.#services.term.problems.raise({ topic: "Start", pool: this.config.name, set: this.key }, message);
-    this.#checkAt = Math.min(this.#checkAt, now + RECHECK.refused);
-  }
-
-  refusedBy(node: string, now: number, madeAt: number, firstMs = 100): void {
-    const backoff = this.nodeBackoffs.get(node) ?? new Backoff();
-    backoff.fail(now, madeAt, firstMs);
-    this.nodeBackoffs.set(node, backoff);
-  }
-
-  async stop(): Promise<void> {
-    this.#scope.abort();
-    await this.listener.stopped;
-    this.#services.term.problems.clearSet(this.key);
-  }
-
-  #forgive(): void {
-    this.backoff = undefined;
-    this.#services.term.problems.clear({ topic: "Start", set: this.key });
-  }
-
-  #onNews(statistics: Statistics | undefined, messages: JobMessage[]): void {
-    // Statistics have been seen at zero beside fresh assignments.
-    const fresh = new Set<string>();
-    for (const { messageType, jobId } of messages) {
-      if (messageType === "JobAssigned") fresh.add(jobId);
-      if (messageType === "JobCompleted") fresh.delete(jobId);
+  #takeNews(poolKey: string, statistics: Statistics | undefined, messages: JobMessage[]): void {
+    const { pools, history, reruns, wake } = this.#parts;
+    if (statistics) pools.apply(poolKey, { type: "statistics-received", statistics, messages });
+    for (const message of messages) {
+      history.noteMessage(poolKey, message, this.#applyToBerth(poolKey, message));
+      reruns.noteMessage(message);
     }
-    if (statistics)
-      this.statistics = { ...statistics, totalAssignedJobs: Math.max(statistics.totalAssignedJobs, fresh.size) };
-    this.#services.onMessages(this, messages);
-    this.#services.term.wake();
+    wake();
   }
 
-  async #check(): Promise<void> {
-    const { term, references, publishPrograms } = this.#services;
-    const subject = { topic: "Pods", pool: this.config.name, set: this.key } as const;
-    try {
-      const programs = await publishPrograms(await githubCa(references, this.config));
-      const shape = await preflight(term, this.config, this.key, this.#values, programs);
-      if (shape.revision !== this.shape?.revision) {
-        this.#forgive();
-        this.nodeBackoffs.clear();
-        this.quickNodes.clear();
-      }
-      for (const note of shape.notes)
-        if (!this.shape?.notes.includes(note)) term.log.warn({ pool: subject.pool }, note);
-      this.shape = shape;
-      term.problems.clear(subject);
-    } catch (error) {
-      this.#checkAt = Math.min(this.#checkAt, term.clock() + RECHECK.refused);
-      if (error instanceof Refusal) this.shape = undefined;
-      if (!this.shape && !this.#scope.signal.aborted) term.problems.raise(subject, messageOf(error));
-    }
+  /** Returns the berth, unless the message is about none of this pool's or has come before. */
+  #applyToBerth(poolKey: string, message: JobMessage): Berth | undefined {
+    const { berths } = this.#parts;
+    const before = berths.get(message.runnerName);
+    const event = berthEventOf(message);
+    if (before?.poolKey !== poolKey || !event) return undefined;
+    const after = berths.apply(before.id, event);
+    return after === before ? undefined : after;
   }
 }

@@ -1,158 +1,170 @@
 import PQueue from "p-queue";
-import { messageOf, Refusal } from "../../../shared/runtime/errors.ts";
-import type { Registration } from "../../../shared/protocol/messages.ts";
-import { MINUTE, SECOND } from "../../../shared/runtime/time.ts";
-import { addressOf } from "../../../shared/github/address.ts";
+import type { Pool } from "../../../shared/config/schema.ts";
 import type { Connections } from "../../../shared/github/connections.ts";
 import { isAnswer } from "../../../shared/github/errors.ts";
 import { registerRunner, removeRunner } from "../../../shared/github/runners.ts";
 import type { Route } from "../../../shared/github/transport.ts";
+import type { Registration } from "../../../shared/protocol/messages.ts";
+import { messageOf, Refusal } from "../../../shared/runtime/errors.ts";
+import { type Clock, SECOND } from "../../../shared/runtime/time.ts";
+import { type Berth, jobOf } from "../../model/berth.ts";
+import type { BerthStore } from "../../state/berths.ts";
 import type { Ledger } from "../../state/ledger.ts";
-import type { Pools } from "../../state/pools.ts";
-import type { PoolRuntime } from "../intake/intake.ts";
-import type { Term } from "../../term.ts";
-import { type Berth, hasTakenJob, phaseOf } from "../../model/berth.ts";
-import type { Book } from "../../state/berths.ts";
+import type { PoolStore } from "../../state/pools.ts";
+import { type ProblemSink, poolSubject } from "../../state/problems.ts";
+import { Allowance } from "./allowance.ts";
 
-const GITHUB_LIMIT = 1500;
-const WINDOW = 5 * MINUTE;
+interface Parts {
+  clock: Clock;
+  signal: AbortSignal;
+  connections: Pick<Connections, "to">;
+  berths: Pick<BerthStore, "get" | "apply">;
+  pools: Pick<PoolStore, "get" | "apply">;
+  ledger: Pick<Ledger, "scaleSets">;
+  problems: ProblemSink;
+  intake: { reopen(poolKey: string): void };
+}
+
+/** A registration that GitHub has been asked for. `nonce` is unset if no supervisor has asked for it yet. */
+interface Attempt {
+  nonce: string | undefined;
+  registration: Promise<Registration>;
+}
+
+/** A pod whose supervisor asks within this time did not have to pull its image. */
 const QUICK_START = 15 * SECOND;
 const CONCURRENCY = 200;
 
 function proxyEnv({ httpProxy, httpsProxy, noProxy }: Route): Record<string, string> {
   if (!httpProxy && !httpsProxy) return {};
   const direct = [noProxy, "localhost", "127.0.0.1"].filter(Boolean).join(",");
-  return Object.fromEntries(
-    Object.entries({ http_proxy: httpProxy, https_proxy: httpsProxy, no_proxy: direct }).filter(([, value]) => value),
-  );
+  const variables = Object.entries({ http_proxy: httpProxy, https_proxy: httpsProxy, no_proxy: direct });
+  return Object.fromEntries(variables.filter(([, value]) => value));
 }
 
-/** Makes and removes registrations. A supervisor gets one, which is fresh, and none once its berth has had a job. */
+/**
+ * Registers and removes runners at GitHub. A supervisor gets one JIT config, which is fresh. A job could use a second
+ * one to take other jobs, so a berth never gets another.
+ */
 export class Registrar {
-  readonly #term: Term;
-  readonly #book: Book;
-  readonly #pools: Pools;
-  readonly #ledger: Ledger;
-  readonly #connections: Connections;
+  readonly #parts: Parts;
+  readonly #allowance: Allowance;
   readonly #queue = new PQueue({ concurrency: CONCURRENCY });
-  /** The times of recent registrations, by GitHub URL. */
-  readonly #recent = new Map<string, number[]>();
-  /** An answer is kept until the supervisor has it, so that a retry through a restarted agent registers nothing new. */
-  readonly #answers = new WeakMap<Berth, { nonce: string | undefined; answer: Promise<Registration> }>();
+  /** By berth id. Kept until the supervisor has its config, so that a retry through a new agent gets the same one. */
+  readonly #attempts = new Map<string, Attempt>();
 
-  constructor(term: Term, book: Book, pools: Pools, ledger: Ledger, connections: Connections) {
-    this.#term = term;
-    this.#book = book;
-    this.#pools = pools;
-    this.#ledger = ledger;
-    this.#connections = connections;
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#allowance = new Allowance(parts.clock);
   }
 
+  /** Answers a supervisor, whose request the agent of `node` has relayed. After a `Refusal` it does not ask again. */
   async register(node: string, request: { berth: string; nonce: string }): Promise<Registration> {
-    const [berth, now] = [this.#book.berths.get(request.berth), this.#term.clock()];
+    const { clock, berths, pools } = this.#parts;
+    const berth = berths.get(request.berth);
     if (!berth) throw new Error("the coordinator has not seen this berth yet");
     if (berth.node !== node) throw new Refusal("that berth is on another node");
-    const earlier = this.#answers.get(berth);
-    if (earlier?.nonce === request.nonce && phaseOf(berth) === "starting") return earlier.answer;
-    if (earlier?.nonce !== undefined || berth.registeredAt !== undefined || hasTakenJob(berth)) {
+    const earlier = this.#attempts.get(berth.id);
+    if (earlier?.nonce === request.nonce && berth.phase === "starting") return earlier.registration;
+    if (earlier?.nonce !== undefined || berth.registeredAt !== undefined || jobOf(berth)) {
       throw new Refusal("this berth has had its registration");
     }
-    if (phaseOf(berth) !== "starting") throw new Refusal("this berth is no longer needed");
-    const isQuick = now - berth.madeAt < QUICK_START;
-    this.#pools.active.get(berth.set)?.quickNodes[isQuick ? "add" : "delete"](node);
-    const mint = () => this.#mint(berth);
-    const registration = await this.#keep(
-      berth,
-      request.nonce,
-      !earlier ? mint() : isQuick ? earlier.answer.catch(mint) : earlier.answer.then(mint, mint),
-    );
-    berth.registeredAt = this.#term.clock();
+    if (berth.phase !== "starting") throw new Refusal("this berth is no longer needed");
+
+    const quick = clock() - berth.createdAt < QUICK_START;
+    pools.apply(berth.poolKey, { type: "start-timed", node, quick });
+    const registration = earlier ? this.#reuseOrReplace(berth, earlier, quick) : this.#create(berth);
+    this.#remember(berth.id, { nonce: request.nonce, registration });
+    await registration;
+    berths.apply(berth.id, { type: "registration-delivered" });
     return registration;
   }
 
   /**
-   * Lets GitHub's answer overlap the pod's start, once the room is held on a node where the pool's last pod started
-   * quickly. If this start turns out slow, the registration is replaced when the supervisor asks.
+   * Registers a runner before its supervisor asks, so that GitHub's delay overlaps the pod's start. That is done once
+   * the pod is bound, and only on a node where the pool's last pod started quickly.
    */
   anticipate(berth: Berth): void {
-    const pool = this.#pools.active.get(berth.set);
-    if (berth.registration !== "none" || berth.anticipated || this.#answers.has(berth) || !berth.pod?.bound) return;
-    if (!pool?.quickNodes.has(berth.node) || this.#allowanceLeft(pool) < this.#limit(pool) / 2) return;
-    berth.anticipated = true;
-    this.#keep(berth, undefined, this.#mint(berth)).catch(() => {});
+    const { pools, ledger } = this.#parts;
+    if (berth.registration.state !== "none" || !berth.runnerPod.view?.bound || this.#attempts.has(berth.id)) return;
+    const pool = pools.get(berth.poolKey);
+    if (!pool?.starts.quickNodes.has(berth.node) || ledger.scaleSets.get(pool.key)?.id === undefined) return;
+    if (!this.#allowance.isHalfLeft(pool.config)) return;
+    this.#remember(berth.id, { nonce: undefined, registration: this.#create(berth) });
   }
 
-  #keep(berth: Berth, nonce: string | undefined, answer: Promise<Registration>): Promise<Registration> {
-    this.#answers.set(berth, { nonce, answer });
-    answer.catch(() => this.#answers.get(berth)?.answer === answer && this.#answers.delete(berth));
+  /** Drops from memory each JIT config whose supervisor has confirmed it, or whose berth is gone. */
+  dropDeliveredSecrets(): void {
+    for (const id of this.#attempts.keys()) {
+      const berth = this.#parts.berths.get(id);
+      const isConfirmed = berth?.stage !== undefined && berth.stage !== "unregistered";
+      if (!berth || isConfirmed) this.#attempts.delete(id);
+    }
+  }
+
+  /** Removes the berth's runner, if it may have one. GitHub refuses while the runner has a job. */
+  async unregister(id: string): Promise<"removed" | "busy"> {
+    const { berths, ledger, connections } = this.#parts;
+    // A registration that is under way would otherwise be made after its removal.
+    await this.#attempts.get(id)?.registration.catch(() => {});
+    const berth = berths.get(id);
+    const record = berth && ledger.scaleSets.get(berth.poolKey);
+    let answer: "removed" | "busy" = "removed";
+    if (berth?.registration.state === "possible" && record?.id !== undefined) {
+      const runner = { scaleSetId: record.id, name: id, id: berth.registration.runnerId };
+      answer = await removeRunner(await connections.to(record), runner);
+    }
+    berths.apply(id, { type: answer === "removed" ? "registration-removed" : "removal-refused" });
     return answer;
   }
 
-  /** Drops the secret of a berth whose supervisor has confirmed it. */
-  forgetAnswer(berth: Berth): void {
-    this.#answers.delete(berth);
+  /** An anticipated registration is used if it was made and is still fresh. Otherwise a new one takes its name. */
+  async #reuseOrReplace(berth: Berth, anticipated: Attempt, isFresh: boolean): Promise<Registration> {
+    const registration = await anticipated.registration.catch(() => undefined);
+    return registration && isFresh ? registration : this.#create(berth);
   }
 
-  async unregister(berth: Berth): Promise<"removed" | "busy"> {
-    await this.#answers.get(berth)?.answer.catch(() => {});
-    const record = this.#ledger.sets[berth.set];
-    if (berth.registration === "maybe" && record?.id !== undefined) {
-      const github = await this.#connections.to(record);
-      if ((await removeRunner(github, { set: record.id, name: berth.id, id: berth.runnerId })) === "busy")
-        return "busy";
-    }
-    berth.registration = "removed";
-    return "removed";
+  /** An attempt that fails is forgotten, so that the next request makes a new one. */
+  #remember(id: string, attempt: Attempt): void {
+    this.#attempts.set(id, attempt);
+    attempt.registration.catch(() => {
+      if (this.#attempts.get(id) === attempt) this.#attempts.delete(id);
+    });
   }
 
-  #limit({ config }: PoolRuntime): number {
-    return config.github.registrationsPer5Minutes ?? GITHUB_LIMIT;
-  }
-
-  /** The times of the registrations that count against the pool's limit now. */
-  #window({ config }: PoolRuntime): number[] {
-    const [{ url }, now] = [addressOf(config.github.url), this.#term.clock()];
-    const times = this.#recent.get(url) ?? [];
-    this.#recent.set(url, times);
-    while ((times[0] ?? now) <= now - WINDOW) times.shift();
-    return times;
-  }
-
-  #allowanceLeft(pool: PoolRuntime): number {
-    return this.#limit(pool) - this.#window(pool).length;
-  }
-
-  async #mint(berth: Berth): Promise<Registration> {
-    const { problems, clock } = this.#term;
-    const [pool, set] = [this.#pools.active.get(berth.set), this.#ledger.sets[berth.set]?.id];
-    if (!pool || set === undefined) throw new Error("the pool has no scale set yet");
-    const subject = { topic: "Registration", pool: berth.pool, set: berth.set } as const;
+  /** Never throws a `Refusal`: whatever the cause of a failure, the supervisor should ask again. */
+  async #create({ id, poolKey }: Berth): Promise<Registration> {
+    const { signal, pools, ledger, problems, intake } = this.#parts;
+    const pool = pools.get(poolKey);
+    const scaleSetId = ledger.scaleSets.get(poolKey)?.id;
+    if (!pool || scaleSetId === undefined) throw new Error("the pool has no scale set yet");
+    const subject = poolSubject("Registration", pool);
     try {
-      if (this.#allowanceLeft(pool) <= 0) {
-        throw new Error(
-          `GitHub allows ${this.#limit(pool)} registrations in 5 minutes; its support can raise that, then raise github.registrationsPer5Minutes`,
-        );
-      }
-      this.#window(pool).push(clock());
-      berth.registration = "maybe";
-      berth.runnerId = undefined;
-      const register = async () => {
-        const github = await pool.github();
-        return { route: github.route, ...(await registerRunner(github, { set, name: berth.id })) };
-      };
-      const { id, jitConfig, route } = await this.#queue.add(register).catch((error: unknown) => {
-        // What GitHub turned down was not registered, and must not use up our own allowance.
-        this.#window(pool).pop();
-        throw error;
-      });
-      berth.runnerId = id;
+      const registration = await this.#askGitHub(pool.config, scaleSetId, id);
       problems.clear(subject);
-      return { jitConfig, env: proxyEnv(route) };
+      return registration;
     } catch (error) {
-      if (isAnswer(error, 404)) pool.listener.nudge(true);
-      if (!this.#term.signal.aborted) problems.raise(subject, `runners wait to be registered: ${messageOf(error)}`);
-      // Whatever the cause, the supervisor should ask again.
+      // The scale set has been deleted at GitHub. The pool's listener creates it again.
+      if (isAnswer(error, 404)) intake.reopen(poolKey);
+      if (!signal.aborted) problems.raise(subject, `runners wait to be registered: ${messageOf(error)}`);
       throw new Error(messageOf(error));
+    }
+  }
+
+  async #askGitHub(pool: Pool, scaleSetId: number, id: string): Promise<Registration> {
+    const { berths, connections } = this.#parts;
+    this.#allowance.take(pool);
+    berths.apply(id, { type: "registration-requested" });
+    try {
+      return await this.#queue.add(async () => {
+        const github = await connections.to(pool);
+        const runner = await registerRunner(github, { scaleSetId, name: id });
+        berths.apply(id, { type: "registration-made", runnerId: runner.id });
+        return { jitConfig: runner.jitConfig, env: proxyEnv(github.route) };
+      });
+    } catch (error) {
+      this.#allowance.giveBack(pool);
+      throw error;
     }
   }
 }

@@ -1,155 +1,155 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { BackgroundActions } from "../../../shared/runtime/background-actions.ts";
-import { messageOf } from "../../../shared/runtime/errors.ts";
-import { hasStatus } from "../../../shared/kube/client.ts";
+import { hasStatus, type Kube } from "../../../shared/kube/client.ts";
 import { paths } from "../../../shared/kube/paths.ts";
 import type { FillerKind } from "../../../shared/protocol/messages.ts";
-import { type Room, shortOf, total } from "../../../shared/pods/room.ts";
+import { BackgroundActions } from "../../../shared/runtime/background-actions.ts";
+import { messageOf } from "../../../shared/runtime/errors.ts";
+import type { Logger } from "../../../shared/runtime/log.ts";
 import { SECOND } from "../../../shared/runtime/time.ts";
-import { newId } from "../../model/berth.ts";
-import type { Book, Scout } from "../../state/berths.ts";
+import {
+  type ClearingNeed,
+  type ClearingPod,
+  type ClearingPods,
+  followClearingPod,
+  nextClearingStep,
+} from "../../decide/clearing.ts";
 import { fencePod, usherPod } from "../../decide/clearing-pods.ts";
-import type { Shape } from "../launch/dry-run.ts";
-import type { PoolRuntime } from "../intake/intake.ts";
-import type { ScoutKeeper } from "./scouts.ts";
-import type { Term } from "../../term.ts";
-import { hasSlotForFence, type Lot, whatGivesWay } from "../../decide/clearing.ts";
+import { newId } from "../../model/ids.ts";
+import type { Scout } from "../../model/scout.ts";
+import type { Anchors } from "../../platform/anchors.ts";
+import type { PausePodStore } from "../../state/pause-pods.ts";
+import type { PoolStore } from "../../state/pools.ts";
+import type { Scouts } from "./scouts.ts";
 
-/** Long enough for the runner pods to be scheduled, and for a node's next berths to share the fence. */
-const LINGER = 5 * SECOND;
-/** Scouts return for long enough that an autoscaler sees them. */
-const STAND_DOWN = { lasts: 10 * SECOND, every: 40 * SECOND };
-
-/** Berths that have been placed on a node's reclaimable room. */
-export interface Need extends Lot {
-  kinds: FillerKind[];
-  berths: { pool: PoolRuntime; shape: Shape }[];
+interface Parts {
+  kube: Pick<Kube, "create" | "remove">;
+  log: Logger;
+  signal: AbortSignal;
+  /** Where fences and ushers run. */
+  namespace: string;
+  priorityClasses: { fence: string; usher: string };
+  anchors: Pick<Anchors, "own">;
+  pools: Pick<PoolStore, "apply">;
+  pausePods: Pick<PausePodStore, "scouts" | "clearingPods">;
+  scouts: Pick<Scouts, "remove" | "standDown">;
+  wake: () => void;
 }
 
-/** A fence or an usher that we have asked for. */
-interface Aide {
-  name: string;
-  state: "asked" | "made" | "seen" | "refused";
-}
-
-interface Clearing {
+/** The clearing of one node. */
+interface Clearing extends ClearingPods {
+  /** When a berth last waited for it. */
   neededAt: number;
-  /** What the fence keeps out, by its JSON. */
-  kinds: Map<string, FillerKind>;
-  fence?: Aide;
-  usher?: Aide;
-  /** The room that the usher requests. */
-  ushered: Room;
+  /** The kinds of filler that the fence keeps out, by their JSON. */
+  fillerKinds: Map<string, FillerKind>;
 }
 
-/**
- * Turns reclaimable room into free room. A runner pod must not do that by preempting: at its priority the scheduler
- * would take any neighbour that has just come. So a fence goes up, an usher displaces the fillers, and we delete
- * scouts and ushers ourselves.
- */
+/** A fence stays this long: until the runner pods are scheduled, and so that the node's next berths can share it. */
+const LINGER = 5 * SECOND;
+
+/** Clears nodes of scouts and fillers, by the steps that decide/clearing.ts gives. */
 export class Clearer {
-  readonly #term: Term;
-  readonly #book: Book;
-  readonly #scouts: ScoutKeeper;
+  readonly #parts: Parts;
   readonly #actions: BackgroundActions;
+  /** By node. */
   readonly #clearings = new Map<string, Clearing>();
-  #stoodDownAt = Number.NEGATIVE_INFINITY;
 
-  constructor(term: Term, book: Book, scouts: ScoutKeeper) {
-    this.#term = term;
-    this.#book = book;
-    this.#scouts = scouts;
-    this.#actions = new BackgroundActions(term.log, term.signal);
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#actions = new BackgroundActions(parts.log, parts.signal);
   }
 
-  /** Where no fence can stand, only the absence of all scouts keeps them out of cleared room. */
-  scoutsStandDown(now: number): boolean {
-    return now - this.#stoodDownAt < STAND_DOWN.lasts;
-  }
-
-  pass(needs: ReadonlyMap<string, Need>, now: number): void {
+  pass(needs: ReadonlyMap<string, ClearingNeed>, now: number): void {
     for (const [node, clearing] of this.#clearings) {
       if (needs.has(node)) continue;
       clearing.usher = undefined;
       if (now - clearing.neededAt > LINGER) this.#clearings.delete(node);
     }
     if (needs.size > 0) {
-      const landed = this.#book.scouts.values().filter(({ pod, leaving }) => pod?.bound && !leaving);
-      const byNode = Map.groupBy(landed, ({ pod }) => pod?.node);
-      for (const [node, need] of needs) this.#clear(node, need, byNode.get(node) ?? [], now);
+      const landed = this.#parts.pausePods.scouts.values().filter(({ pod, leaving }) => pod?.bound && !leaving);
+      const scoutsByNode = Map.groupBy(landed, ({ pod }) => pod?.node);
+      for (const [node, need] of needs) {
+        this.#takeStep(node, need, this.#refresh(node, need, now), scoutsByNode.get(node) ?? []);
+      }
     }
-    this.#sweep();
+    this.#removeUnneededPods();
   }
 
-  #clear(node: string, need: Need, scouts: Scout[], now: number): void {
-    const { names } = this.#term;
-    const [{ pool, shape }] = need.berths as [Need["berths"][number]];
-    const clearing: Clearing = this.#clearings.get(node) ?? { neededAt: now, kinds: new Map(), ushered: {} };
+  /** Brings a node's clearing up to date with its need and with our watch. */
+  #refresh(node: string, need: ClearingNeed, now: number): Clearing {
+    const clearing: Clearing = this.#clearings.get(node) ?? { neededAt: now, fillerKinds: new Map(), usherRoom: {} };
     this.#clearings.set(node, clearing);
     clearing.neededAt = now;
-    const known = clearing.kinds.size;
-    for (const kind of need.kinds) clearing.kinds.set(JSON.stringify(kind), kind);
-    clearing.fence = clearing.kinds.size > known ? undefined : this.#follow(clearing.fence);
-    clearing.usher = this.#follow(clearing.usher);
-    if (!clearing.fence && hasSlotForFence(shape.room, need)) {
-      const kinds = [...clearing.kinds.values()];
-      clearing.fence = this.#create("fence", node, (name) => fencePod(shape.scout, names, name, node, kinds));
+    for (const kind of need.fillerKinds) {
+      const key = JSON.stringify(kind);
+      // A pod's anti-affinity cannot be changed, so a new kind of filler needs a new fence.
+      if (!clearing.fillerKinds.has(key)) clearing.fence = undefined;
+      clearing.fillerKinds.set(key, kind);
     }
-    if (clearing.fence?.state === "asked") return;
+    const { clearingPods } = this.#parts.pausePods;
+    const follow = (pod: ClearingPod | undefined) => pod && followClearingPod(pod, clearingPods.get(pod.name));
+    clearing.fence = follow(clearing.fence);
+    clearing.usher = follow(clearing.usher);
+    return clearing;
+  }
 
-    const wanted = total(need.berths.map((berth) => berth.shape.room));
-    const leavers = whatGivesWay(wanted, need, scouts);
-    const isFenced = clearing.fence !== undefined && clearing.fence.state !== "refused";
-    if (clearing.usher?.state === "refused" || (!isFenced && leavers === "fillers")) {
-      clearing.usher = undefined;
-      pool.refusedBy(node, now, now, SECOND);
-    } else if (!isFenced) {
-      if (now - this.#stoodDownAt > STAND_DOWN.every) this.#stoodDownAt = now;
-    } else if (leavers !== "fillers") {
-      clearing.usher = undefined;
-      for (const scout of leavers) this.#scouts.remove(scout);
-    } else if (!clearing.usher || shortOf(wanted, clearing.ushered)) {
-      const shapes = need.berths.map((berth) => berth.shape.scout);
-      clearing.usher = this.#create("usher", node, (name) => usherPod(shapes, names, name, node));
-      clearing.ushered = wanted;
+  #takeStep(node: string, need: ClearingNeed, clearing: Clearing, scoutsThere: Scout[]): void {
+    const { priorityClasses, pools, scouts } = this.#parts;
+    const [first] = need.berths;
+    const identity = (role: "fence" | "usher") => ({
+      name: newId(role),
+      node,
+      priorityClassName: priorityClasses[role],
+    });
+    const step = nextClearingStep(need, clearing, scoutsThere);
+    switch (step.action) {
+      case "wait":
+        return;
+      case "create-fence": {
+        const pod = fencePod(first.shape.scout, identity("fence"), [...clearing.fillerKinds.values()]);
+        return void this.#create(node, clearing, "fence", pod);
+      }
+      case "create-usher": {
+        const templates = need.berths.map(({ shape }) => shape.scout);
+        clearing.usherRoom = step.room;
+        return void this.#create(node, clearing, "usher", usherPod(templates, identity("usher")));
+      }
+      case "remove-scouts":
+        clearing.usher = undefined;
+        for (const scout of step.scouts) scouts.remove(scout);
+        return;
+      case "stand-scouts-down":
+        return scouts.standDown("no-fence");
+      case "give-up":
+        clearing.usher = undefined;
+        return pools.apply(first.poolKey, { type: "clearing-failed", node });
     }
   }
 
-  /** Takes in what the watch says of a pod. Returns nothing if it has gone. */
-  #follow(aide: Aide | undefined): Aide | undefined {
-    if (!aide || aide.state === "refused") return aide;
-    const pod = this.#book.aides.get(aide.name);
-    if (!pod) return aide.state === "seen" ? undefined : aide;
-    aide.state = pod.exit || pod.trouble?.kind === "unschedulable" ? "refused" : "seen";
-    return aide;
+  async #create(node: string, clearing: Clearing, role: "fence" | "usher", pod: V1Pod): Promise<void> {
+    const { kube, log, namespace, anchors, wake } = this.#parts;
+    const name = pod.metadata?.name ?? "";
+    clearing[role] = { name, state: "requested" };
+    let state: ClearingPod["state"] = "created";
+    try {
+      await kube.create(paths.pods(namespace), anchors.own(namespace, pod));
+    } catch (error) {
+      state = hasStatus(error, 400, 403, 422) ? "refused" : "create-failed";
+      if (state === "refused") log.warn({ node }, `the cluster refuses the ${role} pod: ${messageOf(error)}`);
+    }
+    // Meanwhile our watch may have shown the pod, or the clearing may have moved on to another.
+    const current = clearing[role];
+    if (current?.name === name && current.state === "requested") clearing[role] = { name, state };
+    // A failed create is repeated by the next timed pass, so that an API server in trouble is not called in a loop.
+    if (state !== "create-failed") wake();
   }
 
-  #create(role: string, node: string, build: (name: string) => V1Pod): Aide {
-    const { kube, release, log } = this.#term;
-    const aide: Aide = { name: newId(role), state: "asked" };
-    void kube
-      .create(paths.pods(release.jobNamespace), build(aide.name))
-      .then(
-        () => {
-          if (aide.state === "asked") aide.state = "made";
-        },
-        (error: unknown) => {
-          // After any other error, a pod that counts as seen and is not there is made again.
-          aide.state = hasStatus(error, 400, 403, 422) ? "refused" : "seen";
-          if (aide.state === "refused") log.warn({ node }, `the cluster refuses the ${role} pod: ${messageOf(error)}`);
-        },
-      )
-      .then(() => aide.state !== "seen" && this.#term.wake());
-    return aide;
-  }
-
-  /** Removes each fence and usher that no clearing names, those of an earlier leader too. */
-  #sweep(): void {
-    const { kube, release } = this.#term;
-    for (const { name, node = "" } of this.#book.aides.values()) {
+  /** Deletes each fence and usher that no clearing names, those of an earlier leader too. */
+  #removeUnneededPods(): void {
+    const { kube, namespace, pausePods } = this.#parts;
+    for (const { name, node = "" } of pausePods.clearingPods.values()) {
       const { fence, usher } = this.#clearings.get(node) ?? {};
       if (name === fence?.name || name === usher?.name) continue;
-      this.#actions.run(`remove ${name}`, () => kube.remove(paths.pods(release.jobNamespace, name), 0));
+      this.#actions.run(`remove ${name}`, () => kube.remove(paths.pods(namespace, name), 0));
     }
   }
 }

@@ -82,7 +82,7 @@ export class Bare {
     const job = this.#real.github.queue({ labels: [BARE], ...work });
     await until("GitHub assigns the job", () => job.assignedAt);
     const [name, begunAt] = [`runner-${this.#made++}`, Date.now()];
-    const { jitConfig } = await registerRunner(this.#github, { set: this.#set, name });
+    const { jitConfig } = await registerRunner(this.#github, { scaleSetId: this.#set, name });
     const env = [{ name: "ACTIONS_RUNNER_INPUT_JITCONFIG", value: jitConfig }];
     const runner = { name: "runner", image: RUNNER_IMAGE, command: ["/home/runner/run.sh"], env };
     await this.#create(name, merge<any>({ containers: [runner] }, spec));
