@@ -24,6 +24,15 @@ export interface Watcher<T> {
 const WATCH_SECONDS = 50;
 const SILENCE = 90 * SECOND;
 
+/** A handler that throws would throw again on the same object, so the fault is logged as ours and the watch goes on. */
+function deliver(log: Logger, path: string, name: string, handle: () => void): void {
+  try {
+    handle();
+  } catch (error) {
+    log.error({ stack: (error as Error).stack }, `failed to handle a change of ${path}/${name}: ${messageOf(error)}`);
+  }
+}
+
 /** Follows a collection through resets, 410s and silence. Resolves once the first list has been delivered. */
 export function watch<T extends KubernetesObject>(
   { kube, log, signal }: Context,
@@ -37,8 +46,13 @@ export function watch<T extends KubernetesObject>(
   let failing = false;
 
   function put(object: T): void {
-    known.set(object.metadata?.uid ?? "", object.metadata?.name ?? "");
-    watcher.put(object);
+    const { name = "", uid = "" } = object.metadata ?? {};
+    known.set(uid, name);
+    deliver(log, path, name, () => watcher.put(object));
+  }
+
+  function drop(name: string, uid: string): void {
+    deliver(log, path, name, () => watcher.drop({ name, uid }));
   }
 
   async function list(): Promise<void> {
@@ -55,7 +69,7 @@ export function watch<T extends KubernetesObject>(
         put(item);
       }
     } while (page.metadata.continue);
-    for (const [uid, name] of known) if (!seen.has(uid)) watcher.drop({ name, uid });
+    for (const [uid, name] of known) if (!seen.has(uid)) drop(name, uid);
     known = seen;
     version = page.metadata.resourceVersion;
     synced.resolve();
@@ -65,7 +79,7 @@ export function watch<T extends KubernetesObject>(
     if (type === "ERROR") throw new KubeError(object.code, object.message);
     const { name = "", uid = "", resourceVersion } = object.metadata ?? {};
     if (type !== "BOOKMARK") put(object);
-    if (type === "DELETED" && known.delete(uid)) watcher.drop({ name, uid });
+    if (type === "DELETED" && known.delete(uid)) drop(name, uid);
     version = resourceVersion;
   }
 
@@ -101,20 +115,27 @@ export function watch<T extends KubernetesObject>(
   return synced.promise;
 }
 
-/** Follows one object by name. `onChange` gets `undefined` once it is deleted. */
-export function watchOne<T extends KubernetesObject>(
+/**
+ * Follows one object by name. `onChange` gets `undefined` if the object is absent at the start, and when it is deleted.
+ * Resolves once `onChange` has been called for the first time.
+ */
+export async function watchOne<T extends KubernetesObject>(
   context: Context,
   path: string,
   name: string,
   onChange: (object: T | undefined) => void,
 ): Promise<void> {
-  let current: string | undefined;
-  const put = (object: T) => {
-    current = object.metadata?.uid;
+  let latest: string | undefined;
+  function put(object: T): void {
+    latest = object.metadata?.uid ?? "";
     onChange(object);
-  };
-  const drop = ({ uid }: { uid: string }) => uid === current && onChange(undefined);
-  return watch(context, path, { fieldSelector: `metadata.name=${name}` }, { put, drop });
+  }
+  function drop({ uid }: { uid: string }): void {
+    // After a new list, an object that was replaced is dropped only once its successor has been put.
+    if (uid === latest) onChange(undefined);
+  }
+  await watch(context, path, { fieldSelector: `metadata.name=${name}` }, { put, drop });
+  if (latest === undefined) deliver(context.log, path, name, () => onChange(undefined));
 }
 
 export function secretText(secret: V1Secret | undefined): Record<string, string> {
