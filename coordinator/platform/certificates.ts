@@ -6,7 +6,7 @@ import { DAY, HOUR } from "../../shared/runtime/time.ts";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const AUTHORITY_LIFE = 730 * DAY;
-/** A new authority is trusted everywhere for this long before it signs. */
+/** A new authority is in the trust bundle for this long before it signs, so that every peer has it by then. */
 const AUTHORITY_NOTICE = DAY;
 const LEAF_LIFE = 90 * DAY;
 const CLOCK_SKEW = HOUR;
@@ -58,7 +58,7 @@ function newLeaf(host: string, now: number, signer: KeyPair): Promise<KeyPair> {
   return issue("CN=berth", LEAF_LIFE, now, extensions, signer);
 }
 
-/** Returns what is still good unchanged, and replaces the rest. Authorities overlap by half their life. */
+/** Keeps the certificates that are still good, and replaces the rest. A new authority is added halfway through the last. */
 export async function renew(pki: Pki, hosts: string[], now: number): Promise<Pki> {
   const authorities = pki.authorities.filter((pair) => age(pair, now) < AUTHORITY_LIFE);
   if (!authorities.some((pair) => age(pair, now) < AUTHORITY_LIFE / 2)) authorities.push(await newAuthority(now));

@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from "../runtime/time.ts";
 import type { GitHubAddress } from "./address.ts";
 import { type Credentials, explainSignIn } from "./credentials.ts";
 import { GitHubError, isAnswer } from "./errors.ts";
-import { type Exchange, type Route, type Surroundings, Transport, USER_AGENT } from "./transport.ts";
+import { type Exchange, type Route, type CallContext, Transport, USER_AGENT } from "./transport.ts";
 import { adminSchema, read } from "./wire.ts";
 
 interface Admin {
@@ -18,7 +18,10 @@ interface OctokitFailure {
   response?: { status: number; headers: Record<string, string>; data?: { message?: string } };
 }
 
-/** Repeated bad sign-ins get an account locked. New credentials make a new connection, so a fix does not wait. */
+/**
+ * How long a refused sign-in is remembered and not repeated, since repeated ones get an account locked. Changed
+ * credentials make a new connection, and so are tried at once.
+ */
 const REFUSAL_MEMORY = 30 * SECOND;
 const silent = { debug() {}, info() {}, warn() {}, error() {} };
 
@@ -28,16 +31,16 @@ export class Connection {
   readonly route: Route;
   readonly transport: Transport;
   readonly #credentials: Credentials;
-  readonly #around: Surroundings;
+  readonly #context: CallContext;
   #octokit: Octokit;
   #admin: { value: Promise<Admin>; renewAt: number } | undefined;
 
-  constructor(address: GitHubAddress, credentials: Credentials, route: Route, around: Surroundings) {
+  constructor(address: GitHubAddress, credentials: Credentials, route: Route, context: CallContext) {
     this.address = address;
     this.route = route;
-    this.transport = new Transport(route, around);
+    this.transport = new Transport(route, context);
     this.#credentials = credentials;
-    this.#around = around;
+    this.#context = context;
     this.#octokit = this.#newOctokit();
   }
 
@@ -46,7 +49,7 @@ export class Connection {
       work(this.#octokit).catch((error: OctokitFailure) => {
         if (!error.response) throw error;
         const { status, headers, data } = error.response;
-        throw new GitHubError(call, status, headers, { message: data?.message }, this.#around.clock());
+        throw new GitHubError(call, status, headers, { message: data?.message }, this.#context.clock());
       });
     return this.transport.retrying(() => this.transport.attempt(call, new URL(this.address.api).host, attempt));
   }
@@ -87,7 +90,7 @@ export class Connection {
   }
 
   #currentAdmin(): Promise<Admin> {
-    const { clock } = this.#around;
+    const { clock } = this.#context;
     if (this.#admin && clock() < this.#admin.renewAt) return this.#admin.value;
     const admin = { value: this.#signIn(), renewAt: Number.POSITIVE_INFINITY };
     this.#admin = admin;

@@ -6,10 +6,10 @@ import { onAbort } from "../runtime/abort.ts";
 import { addressOf } from "./address.ts";
 import { Connection } from "./connection.ts";
 import { credentialsOf } from "./credentials.ts";
-import type { Route, Surroundings } from "./transport.ts";
+import type { Route, CallContext } from "./transport.ts";
 
 /** What it takes to reach a pool's scale set. It names Secrets, and holds none. */
-export type Reach = Pick<Pool, "github" | "proxy" | "githubServerTLS">;
+export type ConnectionSettings = Pick<Pool, "github" | "proxy" | "githubServerTLS">;
 
 /** Objects of the release's namespace, by name. */
 export interface References {
@@ -23,7 +23,10 @@ async function secretData(references: References, name: string): Promise<Record<
   return secretText(secret);
 }
 
-export async function githubCa(references: References, { githubServerTLS }: Reach): Promise<string | undefined> {
+export async function githubCa(
+  references: References,
+  { githubServerTLS }: ConnectionSettings,
+): Promise<string | undefined> {
   if (!githubServerTLS) return undefined;
   const { name, key } = githubServerTLS.certificateFrom.configMapKeyRef;
   const pem = (await references.configMap(name))?.data?.[key] ?? "";
@@ -33,38 +36,40 @@ export async function githubCa(references: References, { githubServerTLS }: Reac
   );
 }
 
-async function routeOf(references: References, reach: Reach): Promise<Route> {
-  const proxyUrl = async (server: NonNullable<Reach["proxy"]>["http"]) => {
+async function routeOf(references: References, target: ConnectionSettings): Promise<Route> {
+  const proxyUrl = async (server: NonNullable<ConnectionSettings["proxy"]>["http"]) => {
     if (!server?.credentialSecretRef) return server?.url ?? "";
     const { username = "", password = "" } = await secretData(references, server.credentialSecretRef);
     const login = [username, password].map((part) => encodeURIComponent(part.replace(/\r?\n$/, ""))).join(":");
     return server.url.replace("://", () => `://${login}@`);
   };
-  const { http, https, noProxy = [] } = reach.proxy ?? {};
-  const [httpProxy, httpsProxy] = [await proxyUrl(http), await proxyUrl(https)];
-  return { httpProxy, httpsProxy, noProxy: noProxy.join(","), ca: await githubCa(references, reach) };
+  const { http, https, noProxy = [] } = target.proxy ?? {};
+  return {
+    httpProxy: await proxyUrl(http),
+    httpsProxy: await proxyUrl(https),
+    noProxy: noProxy.join(","),
+    ca: await githubCa(references, target),
+  };
 }
 
 /** Pools with the same settings share a connection. It is replaced when a Secret or ConfigMap behind it changes. */
 export class Connections {
   readonly #references: References;
-  readonly #around: Surroundings;
+  readonly #context: CallContext;
   readonly #bySettings = new Map<string, { contents: string; connection: Connection }>();
 
-  constructor(references: References, around: Surroundings) {
+  constructor(references: References, context: CallContext) {
     this.#references = references;
-    this.#around = around;
-    onAbort(around.signal, () => {
+    this.#context = context;
+    onAbort(context.signal, () => {
       for (const { connection } of this.#bySettings.values()) connection.transport.close();
     });
   }
 
-  async to(reach: Reach): Promise<Connection> {
-    const { github, proxy, githubServerTLS } = reach;
-    const [data, route] = [
-      await secretData(this.#references, github.secretName),
-      await routeOf(this.#references, reach),
-    ];
+  async to(target: ConnectionSettings): Promise<Connection> {
+    const { github, proxy, githubServerTLS } = target;
+    const data = await secretData(this.#references, github.secretName);
+    const route = await routeOf(this.#references, target);
     const settings = JSON.stringify([github.url, github.secretName, proxy, githubServerTLS]);
     const contents = JSON.stringify([data, route]);
     const known = this.#bySettings.get(settings);
@@ -74,7 +79,7 @@ export class Connections {
       address,
       credentialsOf(github.secretName, data, address.scope),
       route,
-      this.#around,
+      this.#context,
     );
     known?.connection.transport.close();
     this.#bySettings.set(settings, { contents, connection });

@@ -12,7 +12,7 @@ export interface RunnerRef {
   id?: number;
 }
 
-/** GitHub refuses to remove a runner that has been given a job, which makes it the judge of "idle". */
+/** GitHub refuses to remove a runner that has been given a job, so a removal that succeeds proves that it had none. */
 export async function removeRunner(github: Connection, runner: RunnerRef): Promise<"removed" | "busy"> {
   let { id } = runner;
   if (id === undefined) {
@@ -38,10 +38,8 @@ export async function registerRunner(
   github: Connection,
   runner: RunnerRef,
 ): Promise<{ id: number; jitConfig: string }> {
-  const [path, body] = [
-    `${SCALE_SETS}/${runner.scaleSetId}/generatejitconfig`,
-    { name: runner.name, workFolder: "_work" },
-  ];
+  const path = `${SCALE_SETS}/${runner.scaleSetId}/generatejitconfig`;
+  const body = { name: runner.name, workFolder: "_work" };
   const generate = () => github.service({ call: "jit-config", method: "POST", path, body });
   const answer = await generate().catch(async (error: unknown) => {
     if (!isAnswer(error, "AgentExistsException") || (await removeRunner(github, runner)) === "busy") throw error;

@@ -21,10 +21,8 @@ export async function findGroup(github: Connection, name: string | undefined): P
 
 export async function findScaleSet(github: Connection, group: number, name: string): Promise<ScaleSet | undefined> {
   const query = { runnerGroupId: String(group), name };
-  return read(
-    listOf(scaleSetSchema),
-    await github.service({ call: "find-set", method: "GET", path: SCALE_SETS, query }),
-  )[0];
+  const answer = await github.service({ call: "find-set", method: "GET", path: SCALE_SETS, query });
+  return read(listOf(scaleSetSchema), answer)[0];
 }
 
 export async function createScaleSet(
@@ -38,7 +36,8 @@ export async function createScaleSet(
 }
 
 export async function relabelScaleSet(github: Connection, id: number, labels: string[]): Promise<ScaleSet> {
-  const [path, body] = [`${SCALE_SETS}/${id}`, { labels: asLabels(labels) }];
+  const path = `${SCALE_SETS}/${id}`;
+  const body = { labels: asLabels(labels) };
   return read(scaleSetSchema, await github.service({ call: "update-set", method: "PATCH", path, body }));
 }
 

@@ -52,6 +52,7 @@ export async function acquireJobs(
   session: Session,
   requests: number[],
 ): Promise<void> {
-  const [path, token] = [`${SCALE_SETS}/${scaleSetId}/acquirejobs`, session.messageQueueAccessToken];
+  const path = `${SCALE_SETS}/${scaleSetId}/acquirejobs`;
+  const token = session.messageQueueAccessToken;
   await github.service({ call: "acquire-jobs", method: "POST", path, body: requests, token }).catch(allow(404));
 }

@@ -24,17 +24,17 @@ export interface Exchange {
   signal?: AbortSignal;
 }
 
-export interface Surroundings {
+export interface CallContext {
   clock: Clock;
   signal: AbortSignal;
-  onCall: (call: string, outcome: string) => void;
+  onCall: (call: string, result: string) => void;
 }
 
 export const USER_AGENT = "berth";
 const TIMEOUT = 30 * SECOND;
 const CERTIFICATE_CODES = /CERT|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER/;
 
-function isPassing(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   if (!(error instanceof GitHubError)) return !(error instanceof Refusal);
   return error.waitMs === undefined && error.status >= 500 && error.status !== 501;
 }
@@ -46,10 +46,10 @@ function errorBody(text: string): { typeName?: string; message?: string } {
 /** HTTP to one GitHub, through its proxy and with its CA. */
 export class Transport {
   readonly #dispatcher: Dispatcher;
-  readonly #around: Surroundings;
+  readonly #context: CallContext;
   readonly #limitedUntil = new Map<string, { until: number; error: GitHubError }>();
 
-  constructor({ ca, ...proxy }: Route, around: Surroundings) {
+  constructor({ ca, ...proxy }: Route, context: CallContext) {
     const tls = ca ? { ca: [...getCACertificates(), ca] } : {};
     this.#dispatcher = new EnvHttpProxyAgent({
       ...proxy,
@@ -58,7 +58,7 @@ export class Transport {
       proxyTls: tls,
       allowH2: false,
     });
-    this.#around = around;
+    this.#context = context;
   }
 
   /** Lets open requests finish. */
@@ -68,7 +68,7 @@ export class Transport {
 
   /** For Octokit. */
   readonly fetch = (url: string, init: Parameters<typeof fetch>[1]): ReturnType<typeof fetch> =>
-    within(TIMEOUT, this.#around.signal, async (signal) => {
+    within(TIMEOUT, this.#context.signal, async (signal) => {
       const response = await fetch(url, { ...init, dispatcher: this.#dispatcher, signal });
       await response.clone().arrayBuffer();
       return response;
@@ -86,16 +86,16 @@ export class Transport {
       });
       const text = (await response.body.text()).trim();
       if (response.statusCode < 300) return text ? JSON.parse(text) : undefined;
-      throw new GitHubError(call, response.statusCode, response.headers, errorBody(text), this.#around.clock());
+      throw new GitHubError(call, response.statusCode, response.headers, errorBody(text), this.#context.clock());
     };
     return this.attempt(call, url.host, () =>
-      signal ? exchange(signal) : within(TIMEOUT, this.#around.signal, exchange),
+      signal ? exchange(signal) : within(TIMEOUT, this.#context.signal, exchange),
     );
   }
 
   /** Counts a call, explains a failure to connect, and holds the call back for as long as GitHub has asked. */
   async attempt<T>(call: string, host: string, work: () => Promise<T>): Promise<T> {
-    const { clock, onCall } = this.#around;
+    const { clock, onCall } = this.#context;
     const limit = this.#limitedUntil.get(call);
     if (limit && clock() < limit.until) throw limit.error;
     try {
@@ -113,14 +113,14 @@ export class Transport {
     }
   }
 
-  /** Repeats `work` a few times on errors that pass. A rate limit is left to the caller's own loop. */
+  /** Repeats `work` a few times on transient errors. A rate limit is left to the caller's own loop. */
   retrying<T>(work: () => Promise<T>, alsoOn: (error: unknown) => boolean = () => false): Promise<T> {
     return pRetry(work, {
       retries: 4,
       minTimeout: 250,
       randomize: true,
-      signal: this.#around.signal,
-      shouldRetry: ({ error }) => isPassing(error) || alsoOn(error),
+      signal: this.#context.signal,
+      shouldRetry: ({ error }) => isTransient(error) || alsoOn(error),
     });
   }
 }

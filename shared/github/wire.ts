@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-/** GitHub's own client matches keys in any case, so nothing proves the case of a key's first letter. */
+/** An object whose keys may begin in either case. GitHub's own client accepts both, so GitHub may send either. */
 function object<Shape extends z.ZodRawShape>(shape: Shape) {
   const lowerFirst = (value: unknown) =>
     value && typeof value === "object"
@@ -11,7 +11,7 @@ function object<Shape extends z.ZodRawShape>(shape: Shape) {
 
 const optionalText = z.string().catch("");
 const amount = z.number().catch(0);
-/** A time not yet reached is missing or in the year 1. */
+/** For something that has not happened yet, GitHub sends no time, or one in the year 1. */
 const time = optionalText.transform((text) => (Date.parse(text) > 0 ? Date.parse(text) : undefined));
 
 export function read<T>(schema: z.ZodType<T>, body: unknown): T {
@@ -67,7 +67,7 @@ const jobMessageSchema = object({
 });
 export type JobMessage = z.infer<typeof jobMessageSchema>;
 
-/** A body that cannot be read must not block the queue: demand comes from the statistics. */
+/** Messages that cannot be read are dropped, so that they do not block the queue. Demand comes from the statistics. */
 function jobMessages(body: string): JobMessage[] {
   try {
     return z.array(jobMessageSchema).parse(JSON.parse(body));

@@ -5,8 +5,9 @@ import { type Html, hueOf, type Looks } from "./parts.ts";
 
 export type Holders = NonNullable<NodeStatus["room"]>;
 
-/** A stretch of both bars, drawn as `cells` equal cells. */
+/** The part of the CPU bar and the memory bar that one holder takes. It is drawn as `cells` equal cells. */
 export interface Stretch {
+  /** Its CSS classes. */
   paint: string;
   room: Room;
   cells: number;
@@ -17,23 +18,28 @@ const WIDTH = 1000;
 const THINNEST = 12;
 const PHASE_ORDER = ["busy", "leaving", "ended", "starting", "idle"];
 
+type BerthOnNode = NodeStatus["berths"][number];
+
+function byPoolAndPhase(a: BerthOnNode, b: BerthOnNode): number {
+  if (a.pool !== b.pool) return a.pool < b.pool ? -1 : 1;
+  return PHASE_ORDER.indexOf(a.phase) - PHASE_ORDER.indexOf(b.phase);
+}
+
 /**
- * The berths by pool and phase, then the other holders. Status gives the sum of the berths' room, which is shared out
- * by each pool's present size, so a bar is true in total while a pool is being resized.
+ * The berths by pool and phase, then the other holders. The status gives only the sum of the berths' room. That is
+ * divided by each pool's present size, so the total is right even while berths of an earlier size remain.
  */
-export function stretchesOf(holders: Holders, berths: NodeStatus["berths"], looks: Looks): Stretch[] {
+export function stretchesOf(holders: Holders, berths: BerthOnNode[], looks: Looks): Stretch[] {
   const even = { cpu: (holders.berths.cpu ?? 0) / berths.length, memory: (holders.berths.memory ?? 0) / berths.length };
-  const ordered = berths.toSorted(
-    (a, b) =>
-      (a.pool < b.pool ? -1 : Number(a.pool > b.pool)) || PHASE_ORDER.indexOf(a.phase) - PHASE_ORDER.indexOf(b.phase),
-  );
-  const groups = [...Map.groupBy(ordered, ({ pool, phase }) => `${pool}/${phase === "busy"}`).values()].map(
-    (group) => ({
-      paint: `berth ${hueOf(looks, group[0]?.pool ?? "")}${group[0]?.phase === "busy" ? "" : " jobless"}`,
-      room: total(group.map(({ pool }) => looks.get(pool)?.room ?? even)),
+  const alike = Map.groupBy(berths.toSorted(byPoolAndPhase), ({ pool, phase }) => `${pool}/${phase === "busy"}`);
+  const groups = [...alike.values()].map((group) => {
+    const [{ pool, phase }] = group as [BerthOnNode];
+    return {
+      paint: `berth ${hueOf(looks, pool)}${phase === "busy" ? "" : " jobless"}`,
+      room: total(group.map(() => looks.get(pool)?.room ?? even)),
       cells: group.length,
-    }),
-  );
+    };
+  });
   const nominal = total(groups.map(({ room }) => room));
   const share = (room: Room, resource: string) =>
     ((room[resource] ?? 0) * (holders.berths[resource] ?? 0)) / (nominal[resource] || 1);

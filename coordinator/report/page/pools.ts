@@ -35,8 +35,8 @@ function link({ healthy, url, pollAgeSeconds }: PoolStatus["github"]): Html {
 
 function pool(status: PoolStatus, looks: Looks): Html {
   const { name, os, mode, room, waiting, waits, queue, fit, notes, scouts, maxRunners } = status;
-  const figure = (label: string, value: number) =>
-    html`<div class="${value === 0 ? "muted" : label === "waiting" ? "warn" : ""}"><dt>${label}</dt><dd>${count(value)}</dd></div>`;
+  const figure = (label: string, value: number, tone = "") =>
+    html`<div class="${value === 0 ? "muted" : tone}"><dt>${label}</dt><dd>${count(value)}</dd></div>`;
   const facts = [
     os,
     mode,
@@ -52,7 +52,7 @@ function pool(status: PoolStatus, looks: Looks): Html {
     <p class="muted" title="${fit.others}">${facts.filter(Boolean).join(" · ")}</p>
     <div class="row">
       <dl class="figures">
-        ${figure("running", status.busy)} ${figure("waiting", waiting)} ${figure("starting", status.starting)}
+        ${figure("running", status.busy)} ${figure("waiting", waiting, "warn")} ${figure("starting", status.starting)}
         ${figure("idle", status.idle)}
       </dl>
       ${starts(status.startSeconds)}

@@ -26,7 +26,8 @@ declare const DOMParser: new () => { parseFromString(text: string, type: "text/h
 
 /** Runs in the browser, from its own source text: it must use nothing else of this program. */
 async function refresher(): Promise<void> {
-  const [PAUSE_MS, DEADLINE_MS] = [2000, 8000];
+  const PAUSE_MS = 2000;
+  const DEADLINE_MS = 8000;
 
   /** Changes only what differs, so that focus, selected text, typed text and opened lists stay. */
   function morph(old: DomNode, fresh: DomNode): void {
@@ -37,7 +38,8 @@ async function refresher(): Promise<void> {
       if (name !== "open" && fresh.getAttribute(name) === null) old.removeAttribute(name);
     for (const { name, value } of fresh.attributes ?? [])
       if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-    const [had, wanted] = [[...old.childNodes], [...fresh.childNodes]];
+    const had = [...old.childNodes];
+    const wanted = [...fresh.childNodes];
     for (const [index, child] of wanted.entries()) {
       const present = had[index];
       if (present) morph(present, child);

@@ -1,6 +1,6 @@
 import { HUES } from "./parts.ts";
 
-/** Light and dark. None is red or amber, which mean trouble. */
+/** The pools' colours, for the light and the dark theme. None is red or amber, which mean trouble. */
 const POOL_COLOURS = [
   ["#2f6fed", "#5b93ff"],
   ["#0d9f8a", "#2cc9b0"],
@@ -115,7 +115,7 @@ input { width: 260px; height: 30px; padding: 0 10px; border: 1px solid var(--lin
 .legend :first-child:not(i) { margin-right: auto; }
 .tiles { display: grid; grid-template-columns: repeat(auto-fill, minmax(230px, 1fr)); gap: 16px 20px; }
 .node header { justify-content: space-between; margin-bottom: 3px; }
-/* Names differ at their ends, so a long one loses its start. */
+/* Node names differ at their ends, so a long one is cut at its start. */
 .node b { direction: rtl; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; font-weight: 500; }
 .node small { display: block; margin-top: 3px; font-size: 12px; }
 .node:hover { text-decoration: none; color: var(--link); }
