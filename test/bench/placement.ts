@@ -1,4 +1,5 @@
 // Times the pure part of a coordinator's pass.
+import type { V1Node } from "@kubernetes/client-node";
 import { BerthIndex } from "../../coordinator/decide/berth-index.ts";
 import { openNodesOf } from "../../coordinator/decide/open-nodes.ts";
 import { type PoolRequest, place } from "../../coordinator/decide/place.ts";
@@ -41,7 +42,7 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
       load: { cpu: 0.5, memory: 0.5 },
       berths: Object.fromEntries(own.map(({ id }) => [id, "busy"])),
     };
-    store.nodeSeen(nodeObject(spec));
+    store.nodeSeen(nodeObject(spec) as unknown as V1Node);
     store.agentAdvertised(spec.name, { advert } as Agent);
   }
   const requests = pools.map(
