@@ -127,22 +127,19 @@ export class Sim {
    * nothing. After this, a test may check that something has not happened.
    */
   async catchUp(): Promise<void> {
-    await until(
-      "the control plane and the programs have caught up",
-      async () => {
-        expectNone(unfinishedInCluster(this));
-        for (const release of this.#installed) {
-          if (this.ownPods("coordinator", release).length === 0) continue;
-          const leader = await release.leader();
-          expectNone(unfinishedInCoordinator(this, release, await this.#freshStatus(leader)));
-          await this.#nextPass(leader);
-          expectNone(unfinishedInCoordinator(this, release, await this.#freshStatus(leader)));
-        }
-        expectNone(unfinishedInCluster(this));
-        return true;
-      },
-      180_000,
-    );
+    const hasCaughtUp = async () => {
+      expectNone(unfinishedInCluster(this));
+      for (const release of this.#installed) {
+        if (this.ownPods("coordinator", release).length === 0) continue;
+        const leader = await release.leader();
+        expectNone(unfinishedInCoordinator(this, release, await this.#freshStatus(leader)));
+        await this.#nextPass(leader);
+        expectNone(unfinishedInCoordinator(this, release, await this.#freshStatus(leader)));
+      }
+      expectNone(unfinishedInCluster(this));
+      return true;
+    };
+    await until("the control plane and the programs have caught up", hasCaughtUp, 180_000);
   }
 
   /** Waits for one more pass of a leader's reconciler. */

@@ -72,9 +72,14 @@ function* unfinishedInPool(sim: Sim, status: Status, { name, room }: PoolStatus)
   if (!room && !hasProblem(status, name, "Pods")) yield `the dry run of ${name} is under way`;
   if (hasProblem(status, name, "GitHub")) return;
   const set = sim.github.scaleSets.find((each) => each.name === name);
-  // The leader acknowledges messages once it has handled them, and then polls again.
-  const isUpToDate = set?.session?.polls.size && !set.envelope && set.backlog.length === 0;
-  if (!isUpToDate) yield `the leader has not handled all of GitHub's messages for ${name}`;
+  if (set?.session?.capacity === undefined) {
+    yield `the leader has not polled for ${name} yet`;
+  } else if (set.envelope || set.backlog.length > 0) {
+    // The leader acknowledges messages once it has handled them.
+    yield `the leader has not handled all of GitHub's messages for ${name}`;
+  } else if (set.session.polls.size === 0 && sim.github.jobs.some(({ state }) => state === "queued")) {
+    yield `the next poll for ${name} may be assigned a queued job`;
+  }
 }
 
 function isAgentStuck(sim: Sim, release: LabRelease, node: string): boolean {
