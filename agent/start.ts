@@ -51,7 +51,8 @@ const REPORT_AFTER = 20 * SECOND;
 /** One node's agent. Aborting the signal ends it as a crash would; `stop` resolves when it may go. */
 export async function startAgent(options: AgentOptions, signal: AbortSignal): Promise<{ stop(): Promise<void> }> {
   const { release, nodeName, log } = options;
-  const [names, view] = [namesOf(release), new NodeView()];
+  const names = namesOf(release);
+  const view = new NodeView();
   const context: AgentContext = {
     kube: new Kube(options.access, signal, { concurrency: CALLS_AT_ONCE }),
     log,

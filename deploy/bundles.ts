@@ -31,8 +31,8 @@ export const BUNDLES = {
     ...common,
     entryPoints: {
       supervisor: "inpod/supervisor/main.ts",
-      hook: "inpod/hook/main.ts",
-      forwarder: "inpod/forwarder/main.ts",
+      forwarder: "inpod/network/forwarder.ts",
+      resolver: "inpod/network/resolver.ts",
     },
     outdir: "dist/coordinator/inpod",
     format: "cjs",

@@ -73,14 +73,15 @@ export function assemble(facts: BerthFacts, { name, role, drafts, others, hostAl
     const config = JSON.stringify({ auths: { [registry.server || DOCKER_HUB]: { auth } } });
     return [secret(`pull-${index}`, "kubernetes.io/dockerconfigjson", [[".dockerconfigjson", config]])];
   });
-  const containers = drafts.map(({ container, env }, owner) =>
-    merge(container, {
+  const containers = drafts.flatMap(({ container, seeder, env }, owner) => {
+    const withEnv = merge(container, {
       env: env.map(([key], index) => ({
         name: key,
         valueFrom: { secretKeyRef: { name: `${name}-env`, key: `${owner}.${index}` } },
       })),
-    }),
-  );
+    });
+    return seeder ? [seeder, withEnv] : [withEnv];
+  });
   const groups = drafts.flatMap((each) => each.groups);
   const pod = merge<V1Pod>(
     {

@@ -80,11 +80,11 @@ export class BerthPods {
 
   /** Like `until`, for a pod that is starting: it tells the job what the wait is for, and ends one that is in vain. */
   async untilStarted<T>(name: string, check: (pod: V1Pod | undefined) => T | undefined): Promise<T> {
-    const scope = childController(this.#signal);
+    const finished = childController(this.#signal);
     try {
-      return await Promise.race([this.until(name, check, scope.signal), this.#narrate(name, scope.signal)]);
+      return await Promise.race([this.until(name, check, finished.signal), this.#narrate(name, finished.signal)]);
     } finally {
-      scope.abort();
+      finished.abort();
     }
   }
 

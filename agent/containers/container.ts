@@ -10,6 +10,7 @@ import type { BerthFacts } from "./berth-facts.ts";
 import { parseBytes, parseDuration, parseNumber, parsePorts } from "./option-values.ts";
 import { mountsIn, type Options, parseOptions } from "./options.ts";
 import { notAllowed, numericId, securityContextOf } from "./rights.ts";
+import { seederOf } from "./seeder.ts";
 import { memoryVolume, mounted } from "./volumes.ts";
 
 /** One container of a job, and what it adds to its pod. */
@@ -17,6 +18,8 @@ export interface Drafted {
   request: ContainerRequest;
   /** With the pool's requests, and without `env`. */
   container: V1Container;
+  /** Fills its anonymous volumes, if it has any. */
+  seeder: V1Container | undefined;
   env: [string, string][];
   volumes: V1Volume[];
   ports: PortMapping[];
@@ -33,7 +36,8 @@ export interface Drafted {
 function resourcesOf({ plan, nodeMemory }: BerthFacts, options: Options, notes: string[]): V1ResourceRequirements {
   const limits = toRoom({ memory: nodeMemory, ...plan.job.resources?.limits });
   const requests = toRoom(plan.job.resources?.requests);
-  const [cpus, memory] = [options.cpus?.at(-1), options.memory?.at(-1)];
+  const cpus = options.cpus?.at(-1);
+  const memory = options.memory?.at(-1);
   const asked = { cpu: cpus ? Math.ceil(parseNumber(cpus) * 1000) : 0, memory: memory ? parseBytes(memory) : 0 };
   for (const [name, amount] of Object.entries(asked)) {
     if (amount > (limits[name] ?? amount))
@@ -81,7 +85,7 @@ function draft(facts: BerthFacts, name: string, request: ContainerRequest, base:
     ({ target }) => !base.volumeMounts?.some(({ mountPath }) => mountPath === target),
   );
   const mounts = [
-    ...wanted.flatMap((each) => mounted(name, each, work, plan.allow.hostPaths) ?? []),
+    ...wanted.map((each) => mounted(name, each, work, plan.allow.hostPaths)),
     ...(shm ? [memoryVolume(name, "/dev/shm", String(parseBytes(shm)))] : []),
   ];
   const entryPoint = request.entryPoint ?? options.entrypoint?.at(-1);
@@ -103,10 +107,13 @@ function draft(facts: BerthFacts, name: string, request: ContainerRequest, base:
     const at = text.indexOf("=");
     return at > 0 ? [[text.slice(0, at), text.slice(at + 1)]] : [];
   });
+  const defaultEnv = (request.defaultEnv ?? []).filter(([key]) => !base.env?.some((own) => own.name === key));
+  const anonymous = mounts.filter((each) => each.anonymous).map(({ mount }) => mount);
   return {
     request,
     container,
-    env: [...new Map([...optionEnv, ...request.env])],
+    seeder: anonymous.length > 0 ? seederOf(container, anonymous) : undefined,
+    env: [...new Map([...defaultEnv, ...optionEnv, ...request.env])],
     volumes: mounts.flatMap(({ volume }) => volume ?? []),
     ports: [...request.ports, ...(options.publish ?? [])].flatMap(parsePorts),
     aliases: [options["network-alias"], options.name, options.hostname]

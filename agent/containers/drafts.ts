@@ -1,14 +1,13 @@
-import { posix } from "node:path";
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { Refusal } from "../../shared/runtime/errors.ts";
 import { ANNOTATION, CONTAINER } from "../../shared/pods/labels.ts";
 import { merge } from "../../shared/runtime/merge.ts";
-import { FILE, FIND_NODE, literal, programsOf } from "../../shared/protocol/supervision.ts";
 import type { Growth } from "./handover.ts";
 import type { ContainerRequest, Prepared, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
 import type { BerthFacts } from "./berth-facts.ts";
 import { type Drafted, draftContainer } from "./container.ts";
 import { assemble, type Manifests } from "./assemble.ts";
+import { dnsThrough, forwarderOf, programsVolume, resolverOf } from "./network.ts";
 
 export const workflowPodName = (berth: string): string => `${berth}-workflow`;
 export const stepPodName = (berth: string, step: number): string => `${berth}-step-${step}`;
@@ -34,31 +33,6 @@ function refuseClashes(services: Drafted[]): void {
   }
 }
 
-/** Lets the job container reach a service on a mapped port that differs from the one it listens on. */
-function forwarder({ runner, work, nodeMemory, plan }: BerthFacts, services: Drafted[]): V1Pod | undefined {
-  const all = services.flatMap(({ ports }) => ports);
-  const mappings = all.filter(
-    ({ host, protocol }) => host && !all.some((other) => other.container === host && other.protocol === protocol),
-  );
-  if (mappings.length === 0) return undefined;
-  const { image, imagePullPolicy, securityContext } =
-    runner.spec?.containers.find(({ name }) => name === CONTAINER.runner) ?? {};
-  const programs = programsOf(runner);
-  const start = `${FIND_NODE}; exec "$node" "$@"`;
-  const container: V1Container = {
-    name: "ports",
-    image,
-    imagePullPolicy,
-    securityContext,
-    command: ["/bin/sh", "-c", start, posix.dirname(work), `/berth/${FILE.forwarder}`, JSON.stringify(mappings)].map(
-      literal,
-    ),
-    resources: { limits: { memory: nodeMemory, ...plan.job.resources?.limits } },
-    volumeMounts: [{ name: "berth", mountPath: "/berth", readOnly: true }],
-  };
-  return { spec: { containers: [container], volumes: [{ name: "berth", configMap: { name: programs } }] } };
-}
-
 /** Only CPU and memory can be resized, and only on containers that keep running. */
 function growthOf(containers: V1Container[]): Growth {
   return Object.fromEntries(
@@ -76,11 +50,14 @@ export function draftWorkflow(facts: BerthFacts, request: WorkflowRequest): Work
   const services = request.services.map((each, index) =>
     draftContainer(facts, `service-${index + 1}`, each, { imagePullPolicy: plan.job.imagePullPolicy }),
   );
+  // The container that gets the workflow's requests.
   const holder = job ?? services[0];
   if (!holder) throw new Refusal("the job has neither a container nor a service");
   refuseClashes(services);
   const names = [...new Set([...request.serviceNames, ...services.flatMap(({ aliases }) => aliases)])];
-  const ports = job && forwarder(facts, services)?.spec;
+  const ports = services.map((service) => service.ports);
+  const forwarder = job && forwarderOf(facts, ports.flat());
+  const resolver = request.resolveAnyName && resolverOf(facts, request.resolveAnyName);
   // Steps get the job container's variables from their scripts, which spares the usual job a Secret.
   const bareJob = job && { ...job, env: [], container: { ...job.container, startupProbe: undefined } };
   const { pod, secrets } = assemble(facts, {
@@ -88,23 +65,24 @@ export function draftWorkflow(facts: BerthFacts, request: WorkflowRequest): Work
     role: "workflow",
     drafts: bareJob ? [bareJob, ...services] : services,
     others: {
-      containers: [...(ports?.containers ?? []), ...plan.spec.containers],
-      initContainers: plan.spec.initContainers,
+      containers: forwarder ? [forwarder, ...plan.spec.containers] : plan.spec.containers,
+      initContainers: resolver ? [resolver.container, ...(plan.spec.initContainers ?? [])] : plan.spec.initContainers,
     },
     hostAliases: [{ ip: "127.0.0.1", hostnames: [...names, ...(job?.aliases ?? [])] }],
   });
   const sidecars = plan.spec.initContainers?.filter(({ restartPolicy }) => restartPolicy === "Always") ?? [];
   const growth = growthOf([holder.container, ...plan.spec.containers, ...sidecars]);
   const annotations = { [ANNOTATION.grow]: JSON.stringify(growth), [ANNOTATION.services]: names.join(" ") };
+  const volumes = forwarder || resolver ? [programsVolume(facts)] : undefined;
   return {
-    pod: merge(pod, { metadata: { annotations }, spec: { volumes: ports?.volumes } }),
+    pod: merge(pod, { metadata: { annotations }, spec: { volumes, ...resolver?.spec } }),
     secrets,
     job,
     services,
     prepared: {
       jobEnv: job?.env ?? [],
       memoryLimit: holder.container.resources?.limits?.memory ?? "",
-      ports: services.map((service) => service.ports),
+      ports,
       notes: [...(job?.notes ?? []), ...services.flatMap(({ notes }) => notes)],
     },
   };
@@ -118,12 +96,14 @@ export function draftStep(
   workflow: V1Pod | undefined,
 ): Manifests {
   const { command: _, args: __, ...base } = facts.plan.job;
-  const [ip, names] = [workflow?.status?.podIP, workflow?.metadata?.annotations?.[ANNOTATION.services]];
-  return assemble(facts, {
+  const ip = workflow?.status?.podIP;
+  const names = workflow?.metadata?.annotations?.[ANNOTATION.services];
+  const { pod, secrets } = assemble(facts, {
     name: stepPodName(facts.id, step),
     role: "step",
     drafts: [draftContainer(facts, STEP_CONTAINER, request, base)],
     others: { containers: [] },
     hostAliases: ip && names ? [{ ip, hostnames: names.split(" ") }] : [],
   });
+  return { pod: merge(pod, { spec: workflow && dnsThrough(workflow) }), secrets };
 }

@@ -1,10 +1,8 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { Refusal } from "../../shared/runtime/errors.ts";
-import { CONTAINER, LABEL } from "../../shared/pods/labels.ts";
+import { LABEL } from "../../shared/pods/labels.ts";
 import { lineBatches } from "../../shared/runtime/lines.ts";
 import type { Handlers, Link } from "../../shared/link/link.ts";
 import { parseMessage } from "../../shared/protocol/messages.ts";
-import { containerStatus, podTrouble } from "../../shared/pods/pod-trouble.ts";
 import { childController } from "../../shared/runtime/abort.ts";
 import { HOUR, SECOND } from "../../shared/runtime/time.ts";
 import type { AgentContext } from "../node/context.ts";
@@ -18,7 +16,7 @@ import {
 } from "../../shared/protocol/pod-messages.ts";
 import { factsOf } from "./berth-facts.ts";
 import { BerthPods } from "./berth-pods.ts";
-import { lossOf, withWayOut } from "./progress.ts";
+import { stepEndOf, stepStartOf, whyJobContainerEnded } from "./endings.ts";
 import { awaitReadiness } from "./readiness.ts";
 import { LogCursor } from "./step-log.ts";
 import { draftStep, draftWorkflow, STEP_CONTAINER, stepPodName, workflowPodName } from "./drafts.ts";
@@ -41,18 +39,16 @@ export function containerHandlers(
   const creating = new Set<string>();
 
   async function relayLog(name: string, step: number, cursor: LogCursor): Promise<void> {
-    const scope = childController(link.signal);
+    const finished = childController(link.signal);
     try {
       const query = { container: STEP_CONTAINER, follow: true, timestamps: true, sinceTime: cursor.rewind() };
-      for await (const lines of lineBatches(
-        await kube.stream(`${pods.path(name)}/log`, query, 0, scope.signal),
-        LONGEST_LINE,
-      )) {
+      const log = await kube.stream(`${pods.path(name)}/log`, query, 0, finished.signal);
+      for await (const lines of lineBatches(log, LONGEST_LINE)) {
         const text = cursor.advance(lines);
         if (text) await link.call("output", { step, text, cursor: cursor.position }, HOUR);
       }
     } finally {
-      scope.abort();
+      finished.abort();
     }
   }
 
@@ -66,15 +62,7 @@ export function containerHandlers(
     awaitWorkflow: (params) => awaitReadiness(pods, draftWorkflow(facts(), parseMessage(workflowSchema, params)), say),
 
     async whyEnded() {
-      const why = await pods.untilAtMost(5 * SECOND, workflow, (pod) => {
-        const [trouble, code] = [
-          pod && podTrouble(pod),
-          pod && containerStatus(pod, CONTAINER.job)?.state?.terminated?.exitCode,
-        ];
-        return (
-          lossOf(pod) ?? (trouble ? withWayOut(trouble) : code === undefined ? undefined : `it exited with ${code}`)
-        );
-      });
+      const why = await pods.untilAtMost(5 * SECOND, workflow, whyJobContainerEnded);
       return why ?? "Kubernetes has not said why; a step may have killed the shell that runs steps";
     },
 
@@ -91,38 +79,21 @@ export function containerHandlers(
       const manifests = draftStep(facts(), step, container, view.pods.get(workflow));
       creating.add(name);
       await pods.create(manifests).finally(() => creating.delete(name));
-      const { noSlot } = await pods.untilStarted(name, (pod) => {
-        const [loss, trouble, state] = [
-          lossOf(pod),
-          pod && podTrouble(pod),
-          pod && containerStatus(pod, STEP_CONTAINER)?.state,
-        ];
-        if (pod?.status?.reason === "OutOfpods") return { noSlot: true };
-        if (loss || (trouble && trouble.kind !== "oom")) throw new Refusal(loss ?? (trouble && withWayOut(trouble)));
-        return state?.running || state?.terminated ? { noSlot: false } : undefined;
-      });
-      if (!noSlot) return;
+      if ((await pods.untilStarted(name, stepStartOf)) === "started") return;
       await pods.removeAndWait(name);
       throw new Error("the node has no free pod slot");
     },
 
     async followStep(params) {
       const { step, cursor: position } = parseMessage(followStepSchema, params);
-      const [name, cursor] = [stepPodName(id, step), new LogCursor(position)];
-      const endOf = (pod: V1Pod | undefined) => {
-        const [exitCode, trouble] = [
-          pod && containerStatus(pod, STEP_CONTAINER)?.state?.terminated?.exitCode,
-          pod && podTrouble(pod),
-        ];
-        if (exitCode !== undefined) return { exitCode, trouble: trouble && withWayOut(trouble) };
-        if (!pod || pod.status?.phase === "Failed")
-          throw new Refusal(`the step's end is unknown, so it has failed: ${lossOf(pod)}`);
-        return undefined;
-      };
-      // A stream can end early and look complete, so only one that began after the container's end is the last.
-      for (let end = endOf(view.pods.get(name)); ; end = await pods.untilAtMost(2 * SECOND, name, endOf)) {
+      const name = stepPodName(id, step);
+      const cursor = new LogCursor(position);
+      // A stream can break off and look complete, so the log is whole only after a read that began once the step had ended.
+      let end = stepEndOf(view.pods.get(name));
+      for (;;) {
         await relayLog(name, step, cursor);
         if (end) return end;
+        end = await pods.untilAtMost(2 * SECOND, name, stepEndOf);
       }
     },
 

@@ -37,7 +37,9 @@ export function parsePorts(text: string): PortMapping[] {
     /^(?:(?:[\d.]{7,15}:|\[[\da-f:]{2,39}\]:)?(?:(\d{1,5})(?:-\d{1,5})?)?:)?(\d{1,5})(?:-(\d{1,5}))?(?:\/(tcp|udp))?$/i.exec(
       text.trim(),
     );
-  const [host, first, last] = [Number(match?.[1] ?? 0), Number(match?.[2]), Number(match?.[3] ?? match?.[2])];
+  const host = Number(match?.[1] ?? 0);
+  const first = Number(match?.[2]);
+  const last = Number(match?.[3] ?? first);
   const length = last - first + 1;
   if (!(first > 0 && length > 0 && length <= MOST_PORTS_IN_RANGE && Math.max(last, host + length - 1) < 65_536)) {
     throw unreadable(

@@ -1,6 +1,10 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import { containerStatus, podCondition, podTrouble, type Trouble } from "../../shared/pods/pod-trouble.ts";
 import type { Drafted } from "./container.ts";
+import { withoutSeeders } from "./seeder.ts";
+
+/** What keeps a job's pod from starting, or ended it. */
+export const troubleOf = (pod: V1Pod | undefined): Trouble | undefined => pod && podTrouble(withoutSeeders(pod));
 
 /** Why a pod was taken away, if it has been. */
 export function lossOf(pod: V1Pod | undefined): string | undefined {
@@ -22,8 +26,8 @@ export function withWayOut({ kind, message }: Trouble): string {
   return wayOut ? `${message}. ${wayOut}` : message;
 }
 
-/** Only a lack of pod slots passes; any other refusal by the kubelet would come again. */
-export const isPassing = (pod: V1Pod | undefined): boolean =>
+/** Whether a new pod could fare better. Of the kubelet's refusals, only a lack of pod slots goes away by itself. */
+const isWorthRemaking = (pod: V1Pod | undefined): boolean =>
   !pod || podTrouble(pod)?.kind !== "rejected" || pod.status?.reason === "OutOfpods";
 
 export type Progress =
@@ -37,8 +41,8 @@ export type Progress =
 /** How far the workflow pod has come. */
 export function progressOf(pod: V1Pod | undefined, job: Drafted | undefined, services: Drafted[]): Progress {
   const loss = lossOf(pod);
-  if (!pod || loss) return { state: isPassing(pod) ? "lost" : "failed", why: loss ?? "" };
-  const trouble = podTrouble(pod);
+  if (!pod || loss) return { state: isWorthRemaking(pod) ? "lost" : "failed", why: loss ?? "" };
+  const trouble = troubleOf(pod);
   if (trouble) return { state: "failed", why: withWayOut(trouble) };
   const all = (job ? [job, ...services] : services).map((each) => ({
     each,

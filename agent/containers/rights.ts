@@ -41,7 +41,8 @@ function hardening({ allow }: WorkflowPlan, option: string): V1SecurityContext {
 export function securityContextOf(plan: WorkflowPlan, options: Options): V1SecurityContext {
   const base = plan.job.securityContext ?? {};
   const capability = (name: string) => name.toUpperCase().replace(/^CAP_/, "");
-  const [add, drop] = [options["cap-add"]?.map(capability), options["cap-drop"]?.map(capability)];
+  const add = options["cap-add"]?.map(capability);
+  const drop = options["cap-drop"]?.map(capability);
   const refused = add?.find(
     (name) => !plan.allow.privileged && !plan.allow.capabilities.map(capability).includes(name),
   );

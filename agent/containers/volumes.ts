@@ -9,6 +9,8 @@ import { notAllowed } from "./rights.ts";
 export interface Mounted {
   volume?: V1Volume;
   mount: V1VolumeMount;
+  /** The volume is to be filled from the image. */
+  anonymous?: boolean;
 }
 
 /** `path` as seen from `root`, if it is inside. */
@@ -23,15 +25,18 @@ export function memoryVolume(owner: string, target: string, sizeLimit?: string):
 }
 
 /**
- * Where a mount's source lives. Below a root it is always a `subPath`, which the kubelet keeps symbolic links from
- * leaving. An anonymous volume needs no mount: Docker would fill it from the image, where those files already are.
+ * Where a mount's source lives. A path inside the workspace or an allowed host path is always mounted as a `subPath`,
+ * since the kubelet then keeps symbolic links from leading out.
  */
-export function mounted(owner: string, wanted: Mount, work: string, hostPaths: string[]): Mounted | undefined {
+export function mounted(owner: string, wanted: Mount, work: string, hostPaths: string[]): Mounted {
   if (!wanted.target.startsWith("/"))
     throw new Refusal(`the mount target ${JSON.stringify(wanted.target)} is not an absolute path`);
   if (wanted.source === undefined) return memoryVolume(owner, wanted.target);
   const { source, target: mountPath, readOnly } = wanted;
-  if (source === "") return undefined;
+  if (source === "") {
+    const name = `anonymous-${shortHash([owner, mountPath])}`;
+    return { volume: { name, emptyDir: {} }, mount: { name, mountPath, readOnly }, anonymous: true };
+  }
   if (!source.startsWith("/")) {
     const name = `named-${shortHash(source)}`;
     return { volume: { name, emptyDir: {} }, mount: { name, mountPath, readOnly } };

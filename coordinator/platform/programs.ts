@@ -12,7 +12,7 @@ const ROLE = "programs";
 
 /** The bundles that run inside runner pods, by file name. */
 export function readPrograms(directory: string): Record<string, string> {
-  const files = [FILE.supervisor, FILE.hook, FILE.forwarder];
+  const files = [FILE.supervisor, FILE.forwarder, FILE.resolver];
   return Object.fromEntries(files.map((file) => [file, readFileSync(join(directory, file), "utf8")]));
 }
 
@@ -25,7 +25,7 @@ interface Parts {
 }
 
 /**
- * The ConfigMaps from which runner pods mount the supervisor and the hook. Each is immutable and named by its content,
+ * The ConfigMaps from which runner pods mount the programs of inpod/. Each is immutable and named by its content,
  * so an upgrade never changes the programs of a running job.
  */
 export class ProgramConfigMaps {

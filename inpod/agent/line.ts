@@ -7,7 +7,7 @@ import type { PodApi, SupervisorApi } from "../../shared/protocol/pod-messages.t
 
 export type Told<M extends keyof SupervisorApi> = Parameters<SupervisorApi[M]>[0];
 
-/** The agent, through restarts of it. */
+/** Calls to this node's agent that outlast restarts of the agent. */
 export interface AgentLine {
   /** Asks until there is an answer or a `Refusal`. `params` is evaluated for each attempt. */
   ask<M extends keyof PodApi>(
@@ -16,13 +16,13 @@ export interface AgentLine {
     signal: AbortSignal,
     onWait?: (why: string) => void,
   ): Promise<ReturnType<PodApi[M]>>;
-  /** Likewise, in the background. */
+  /** Like `ask`, in the background. */
   tellEventually<M extends keyof PodApi>(method: M, params: Parameters<PodApi[M]>[0]): void;
   onProgress?: (line: string) => void;
   onOutput?: (output: Told<"output">) => Promise<void>;
 }
 
-/** A change of agent takes less, and is not worth a line. */
+/** A wait is reported only after this long, so that the restart of an agent adds no line to the job's log. */
 const QUIET_FOR = 5 * SECOND;
 
 export function agentLine(dialer: Dialer<PodApi>, unreachable: () => string, lifetime: AbortSignal): AgentLine {
@@ -40,9 +40,9 @@ export function agentLine(dialer: Dialer<PodApi>, unreachable: () => string, lif
         onWait?.(why);
       };
       const attempt = async () => {
-        const scope = childController(signal);
-        const link = await Promise.race([dialer.connected(scope.signal), pause(QUIET_FOR, scope.signal)]).finally(() =>
-          scope.abort(),
+        const finished = childController(signal);
+        const link = await Promise.race([dialer.connected(finished.signal), pause(QUIET_FOR, finished.signal)]).finally(
+          () => finished.abort(),
         );
         if (!link) throw new Error(`this node's agent cannot be reached: ${unreachable()}`);
         return link.call(method, params(), 7 * DAY);

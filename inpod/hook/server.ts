@@ -1,96 +1,106 @@
-import { writeFileSync } from "node:fs";
-import { createServer, type Socket } from "node:net";
-import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
+import { constants, mkdirSync, openSync, rmSync, writeFileSync } from "node:fs";
+import { Socket } from "node:net";
+import { join } from "node:path";
 import { childController } from "../../shared/runtime/abort.ts";
-import { Job } from "../steps/job.ts";
-import type { AgentLine } from "../agent/line.ts";
-import { FRAME, frameReader, header } from "./frames.ts";
+import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
+import { lineBatches } from "../../shared/runtime/lines.ts";
 import type { Call, HookRequest } from "../runner/hook-protocol.ts";
+import { makeFifos, readFifo } from "../steps/fifo.ts";
+import { StepLog } from "./step-log.ts";
+import { CALLS, CANCEL, HOOK_SCRIPT } from "./script.ts";
 
 /** Linux gives a process 2 MiB for its arguments and variables together. */
-const LARGEST_REQUEST = 8 * 1024 * 1024;
+const LONGEST_REQUEST = 8 * 1024 * 1024;
 const CANCELLED = 130;
 
-/** A workflow command takes one line, so the rest of the text cannot be read as further commands. */
-const annotation = (text: string) =>
-  `::error::${text.replaceAll("%", "%25").replaceAll("\r", "%0D").replaceAll("\n", "%0A")}`;
+export interface HookHandler {
+  /** Resolves with the hook's exit code. */
+  perform(request: HookRequest, call: Call): Promise<number>;
+  /** Why the runner has just signalled a hook. */
+  whyCancelled(): string;
+}
 
-async function perform(job: Job, request: HookRequest, call: Call): Promise<number> {
-  switch (request.command) {
-    case "prepare_job":
-      writeFileSync(request.responseFile, JSON.stringify(await job.prepare(request.args, call)));
-      return 0;
-    case "run_script_step":
-      return job.runScript(request.args, call);
-    case "run_container_step":
-      return job.runContainer(request.args, call);
-    case "cleanup_job":
-      job.cleanUp();
-      return 0;
-    default:
-      throw new Refusal("the runner sent a hook command that this version does not know; upgrade Berth");
+/** The FIFO is opened for reading too, so that the open succeeds before the hook has opened its end. */
+function writeFifo(path: string): Socket {
+  return new Socket({ fd: openSync(path, constants.O_RDWR), readable: false, writable: true });
+}
+
+function parseRequest(line: string): HookRequest {
+  if (line.length > LONGEST_REQUEST) throw new Refusal("the step's description is larger than 8 MiB");
+  try {
+    return JSON.parse(line);
+  } catch {
+    // The parser's own message would quote the request, which holds secrets.
+    throw new Refusal("the hook's input is not JSON");
   }
 }
 
-function answer(socket: Socket, job: Job): void {
-  const scope = childController();
-  let drained: Promise<void> | undefined;
-  const send = (kind: number, data: Buffer) => {
-    if (!socket.writable) return undefined;
-    socket.cork();
-    socket.write(header(kind, data.length));
-    const flowing = socket.write(data);
-    socket.uncork();
-    if (flowing) return undefined;
-    drained ??= new Promise((resolve) => {
-      const done = () => {
-        socket.off("drain", done).off("close", done);
-        drained = undefined;
-        resolve();
-      };
-      socket.on("drain", done).on("close", done);
-    });
-    return drained;
-  };
-  const print = (line: string) => void send(FRAME.stdout, Buffer.from(`${line}\n`));
-  const call: Call = {
-    cancelled: scope.signal,
-    write: send,
-    say: (line) => print(`Berth: ${line.replaceAll(/[\r\n]+/g, " ")}`),
-  };
+/** Answers one hook, whose FIFOs are `path` with an extension. */
+async function answer(path: string, handler: HookHandler): Promise<void> {
+  const input = readFifo(`${path}.in`);
+  const stdout = writeFifo(`${path}.out`);
+  const stderr = writeFifo(`${path}.err`);
+  const exitCode = writeFifo(`${path}.code`);
+  const outputs = [stdout, stderr, exitCode];
+  const log = new StepLog(stdout, stderr);
+  const cancellation = childController();
+  let cancelledBecause: string | undefined;
 
-  async function respond(body: Buffer | undefined): Promise<void> {
+  async function respond(line: string): Promise<void> {
+    const call: Call = {
+      cancelled: cancellation.signal,
+      write: (stream, data) => log.write(stream, data),
+      say: (text) => log.say(text),
+    };
     let code: number;
     try {
-      if (!body) throw new Refusal(`the step's description is larger than ${LARGEST_REQUEST} bytes`);
-      code = await perform(job, JSON.parse(new TextDecoder().decode(body)), call);
+      code = await handler.perform(parseRequest(line), call);
     } catch (error) {
-      code = scope.signal.aborted ? CANCELLED : 1;
-      // The parser's own message would quote the request, which holds secrets.
-      if (code === 1)
-        print(annotation(`Berth: ${error instanceof SyntaxError ? "the hook's input is not JSON" : messageOf(error)}`));
+      code = cancellation.signal.aborted ? CANCELLED : 1;
+      if (!cancellation.signal.aborted) log.error(messageOf(error));
     }
-    void send(FRAME.exit, Buffer.of(code));
-    socket.end();
+    // The runner shows only "contact your self hosted runner administrator" for a hook that it has signalled.
+    if (cancelledBecause) log.error(cancelledBecause);
+    if (exitCode.writable) exitCode.write(`${code}\n`);
+    for (const output of outputs) output.destroySoon();
   }
 
-  const pieces: Buffer[] = [];
-  let size = 0;
-  const read = frameReader((kind, piece, last) => {
-    if (kind === FRAME.cancel) return scope.abort();
-    size += piece.length;
-    if (size <= LARGEST_REQUEST) pieces.push(piece);
-    if (last) void respond(size <= LARGEST_REQUEST ? Buffer.concat(pieces) : undefined);
-  });
-  // A hook that is killed cancels its step too.
-  socket
-    .on("data", read)
-    .on("error", () => {})
-    .on("close", () => scope.abort());
+  try {
+    let requested = false;
+    for await (const lines of lineBatches(input, LONGEST_REQUEST)) {
+      for (const line of lines) {
+        if (!requested) void respond(line);
+        requested = true;
+        if (line !== CANCEL) continue;
+        cancelledBecause ??= handler.whyCancelled();
+        cancellation.abort();
+      }
+    }
+  } finally {
+    // The hook has exited. If it was killed, that ends its step too.
+    cancellation.abort();
+    for (const output of outputs) output.destroy();
+    for (const extension of ["in", "out", "err", "code"]) rmSync(`${path}.${extension}`, { force: true });
+  }
 }
 
-/** Serves the container hook's calls for the one job of this runner. */
-export function serveHook(path: string, home: string, agent: AgentLine): void {
-  const job = new Job(home, agent);
-  createServer((socket) => answer(socket, job)).listen(path);
+/** Writes the container hook into the new folder `directory`, and answers its calls. Returns the hook's path. */
+export function serveHook(directory: string, handler: HookHandler, signal: AbortSignal): string {
+  const script = join(directory, "hook.sh");
+  mkdirSync(directory, { recursive: true });
+  writeFileSync(script, HOOK_SCRIPT);
+  makeFifos(directory, [CALLS]);
+  // Opened for writing too, so that it does not end when a hook closes it.
+  const fd = openSync(join(directory, CALLS), constants.O_RDWR);
+  const calls = new Socket({ fd, readable: true, writable: false, signal });
+  // A name is far shorter than a pipe's atomic write, so none is ever split.
+  calls.setEncoding("utf8").on("data", (names: string) => {
+    for (const name of names.trimEnd().split("\n")) {
+      answer(join(directory, name), handler).catch((error: unknown) => {
+        console.error(`berth: a call of the container hook was not answered: ${messageOf(error)}`);
+      });
+    }
+  });
+  calls.on("error", () => {});
+  return script;
 }

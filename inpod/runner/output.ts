@@ -7,41 +7,89 @@ export interface Ending {
   message: string;
 }
 
-/** Anchored, since the runner's diagnostics share the stream and quote the job. */
-const MARKER =
-  /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\dZ: (?:(Listening for Jobs)|(Running job: )|Job .* completed with result: )/;
-/** `run.sh` and `run.cmd` exit 0 whatever became of the listener, but say so. */
-const HIDDEN_EXIT =
-  /^"?(?:Runner listener exit with (terminated error|Session Conflict)|Exiting with unknown error code: (-?\d+))/;
-const CHATTER = /^\s*$|^"?(Exiting|Runner listener exit|Restarting runner)|^\[[A-Z]+ .* INFO /;
+/** The listener's three announcements. They are anchored, since its diagnostics can share the stream and quote the job. */
+const ANNOUNCEMENTS: [Stage, RegExp][] = [
+  ["idle", /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\dZ: Listening for Jobs/],
+  ["busy", /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\dZ: Running job: /],
+  ["done", /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\dZ: Job .* completed with result: /],
+];
+
+/** `run.sh` and `run.cmd` exit with 0 whatever became of the listener. These lines of theirs give its exit code. */
+const LISTENER_EXIT =
+  /^"?(?:Runner listener exit with (?<words>terminated error|retryable error|Session Conflict)|Exiting with unknown error code: (?<code>-?\d+))/;
+const RETRYABLE = "2";
+const EXIT_CODES: Record<string, string> = {
+  "terminated error": "1",
+  "retryable error": RETRYABLE,
+  "Session Conflict": "5",
+};
+
+/** Lines that do not say why a runner failed. */
+const NO_CAUSE = [
+  /^\s*$/,
+  // The start scripts, and bash's report of a signal that ended the listener.
+  /^"?(Exiting|Runner listener exit|Restarting runner)|: line \d+: +\d+ [A-Z]/,
+  // Diagnostics. The listener prints the cause without this prefix too.
+  /^\[(RUNNER|WORKER) /,
+  // A stack trace of .NET.
+  /^\s+at |^\s*--- End of /,
+];
+
+const SIGKILL_EXITS = ["137", "SIGKILL"];
+
+function describeExit(who: string, code: number | string, when: string): string {
+  const hint = SIGKILL_EXITS.includes(String(code)) ? ", as when it is out of memory; see runner.resources" : "";
+  return `${who} exited with ${code} ${when}${hint}`;
+}
 
 /** Follows what the runner prints, to know its stage and how it really ended. */
 export class RunnerOutput {
+  readonly #findWorkerCrash: () => number | undefined;
   #stage: Stage = "registered";
-  #hiddenExit: string | undefined;
+  #listenerExit: string | undefined;
+  #workerCrash: number | undefined;
   #lastWords = "";
+
+  /** `findWorkerCrash` gives the worker's exit code if it crashed. The listener announces such a job like any other. */
+  constructor(findWorkerCrash: () => number | undefined) {
+    this.#findWorkerCrash = findWorkerCrash;
+  }
+
+  /** `run.sh` is about to start another listener, but the job was lost with the last one, and no second job will come. */
+  get restartsInVain(): boolean {
+    return this.#listenerExit === RETRYABLE && (this.#stage === "busy" || this.#stage === "done");
+  }
 
   /** Returns the stage if the line begins a new one. */
   read(line: string): Stage | undefined {
-    const [marker, hidden] = [MARKER.exec(line), HIDDEN_EXIT.exec(line)];
-    if (hidden) this.#hiddenExit = hidden[2] ?? (hidden[1] === "terminated error" ? "1" : "5");
-    if (!marker && !CHATTER.test(line)) this.#lastWords = line.trim().slice(0, 300);
-    if (!marker || (marker[1] && this.#stage !== "registered")) return undefined;
-    this.#stage = marker[1] ? "idle" : marker[2] ? "busy" : "done";
-    return this.#stage;
+    const [stage] = ANNOUNCEMENTS.find(([, pattern]) => pattern.test(line)) ?? [];
+    if (stage) return this.#enter(stage);
+    const exit = LISTENER_EXIT.exec(line)?.groups;
+    if (exit) this.#listenerExit = exit.code ?? EXIT_CODES[exit.words ?? ""];
+    if (!NO_CAUSE.some((pattern) => pattern.test(line))) this.#lastWords = line.trim().slice(0, 300);
+    return undefined;
   }
 
+  /** `exit` is the exit code of the runner's command, or the signal that ended it. */
   ending(exit: number | string): Ending {
+    const crashed = (message: string) => ({ code: EXIT.crashed, message });
+    const midJob = "in the middle of its job";
+    if (this.#workerCrash !== undefined) return crashed(describeExit("the runner's worker", this.#workerCrash, midJob));
     if (this.#stage === "done") return { code: EXIT.done, message: "" };
     if (exit === EXIT.outdated) return { code: EXIT.outdated, message: "GitHub refuses this version of the runner" };
-    const code = exit === 0 ? (this.#hiddenExit ?? 0) : exit;
+    const code = exit === 0 || this.restartsInVain ? (this.#listenerExit ?? 0) : exit;
+    if (this.#stage === "busy") return crashed(describeExit("the runner", code, midJob));
     if (code === 0 && this.#stage === "idle") return { code: EXIT.done, message: "" };
-    const killed = code === "137" || code === "SIGKILL" ? ", as when it is out of memory; see runner.resources" : "";
-    if (this.#stage === "busy")
-      return { code: EXIT.crashed, message: `the runner exited with ${code} in the middle of its job${killed}` };
-    return {
-      code: EXIT.crashed,
-      message: `the runner exited with ${code} before any job${killed}${this.#lastWords && `: ${this.#lastWords}`}`,
-    };
+    return crashed(describeExit("the runner", code, "before any job") + (this.#lastWords && `: ${this.#lastWords}`));
+  }
+
+  #enter(stage: Stage): Stage | undefined {
+    // A listener that was started again has recovered, and the last one's exit no longer counts.
+    if (stage === "idle" && !this.restartsInVain) this.#listenerExit = undefined;
+    if (stage === "idle" && this.#stage !== "registered") return undefined;
+    if (stage === "done") this.#workerCrash = this.#findWorkerCrash();
+    if (this.#workerCrash !== undefined) return undefined;
+    this.#stage = stage;
+    return stage;
   }
 }

@@ -6,6 +6,7 @@ import { lineBatches } from "../../shared/runtime/lines.ts";
 import type { Stage } from "../../shared/protocol/messages.ts";
 import { EXIT } from "../../shared/protocol/supervision.ts";
 import { pause, SECOND } from "../../shared/runtime/time.ts";
+import { readDiagnostics, workerCrashIn } from "./diagnostics.ts";
 import { type Ending, RunnerOutput } from "./output.ts";
 
 export interface Runner {
@@ -16,16 +17,29 @@ export interface Runner {
 
 const LONGEST_LINE = 64 * 1024;
 
+export interface RunnerCommand {
+  command: string[];
+  env: NodeJS.ProcessEnv;
+  /** The runner's own folder. */
+  home: string;
+}
+
 /** Starts the runner's command, and passes its output through to the container's log. */
-export function startRunnerProcess(
-  [file = "", ...args]: string[],
-  env: NodeJS.ProcessEnv,
-  onStage: (stage: Stage) => void,
-): Runner {
+export function startRunnerProcess({ command, env, home }: RunnerCommand, onStage: (stage: Stage) => void): Runner {
+  const [file = "", ...args] = command;
   const posix = process.platform !== "win32";
-  // In a group of its own, a signal reaches `run.sh` even behind a wrapper that does not pass it on.
+  // In a process group of its own, a signal reaches `run.sh` even behind a wrapper that does not pass it on.
   const child = spawn(file, args, { env, stdio: ["ignore", "pipe", "pipe"], detached: posix });
-  const output = new RunnerOutput();
+  const output = new RunnerOutput(() => workerCrashIn(readDiagnostics(home, "Runner")));
+
+  function stop(): void {
+    if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
+    if (posix) {
+      process.kill(-child.pid, "SIGINT");
+      return;
+    }
+    spawn("taskkill", ["/pid", String(child.pid), "/t", "/f"], { stdio: "ignore" }).on("error", () => child.kill());
+  }
 
   async function relay(from: Readable, to: Writable): Promise<void> {
     for await (const lines of lineBatches(from, LONGEST_LINE)) {
@@ -33,6 +47,7 @@ export function startRunnerProcess(
         const stage = output.read(line);
         if (stage) onStage(stage);
       }
+      if (output.restartsInVain) stop();
       if (!to.write(`${lines.join("\n")}\n`)) await once(to, "drain");
     }
   }
@@ -52,13 +67,5 @@ export function startRunnerProcess(
     }
   }
 
-  return {
-    ended: wait(),
-    stop() {
-      if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
-      if (posix) process.kill(-child.pid, "SIGINT");
-      else
-        spawn("taskkill", ["/pid", String(child.pid), "/t", "/f"], { stdio: "ignore" }).on("error", () => child.kill());
-    },
-  };
+  return { ended: wait(), stop };
 }

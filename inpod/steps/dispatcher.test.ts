@@ -5,9 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { frameReader, header } from "../hook/frames.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { serviceNamesIn } from "../runner/service-names.ts";
 
 const SHELLS = [["dash"], ["bash", "--posix"], ["busybox", "sh"]].filter(
   ([file, ...args]) => spawnSync(file, [...args, "-c", ":"]).status === 0,
@@ -15,17 +13,21 @@ const SHELLS = [["dash"], ["bash", "--posix"], ["busybox", "sh"]].filter(
 
 async function start([file, ...args]: string[]) {
   const directory = mkdtempSync(join(tmpdir(), "berth-steps-"));
-  const dispatcher = await Dispatcher.create(directory, directory);
+  const dispatcher = new Dispatcher({ directory, seenAs: directory });
   spawn(file, [...args, ...dispatcher.command.slice(1)], { stdio: "ignore" });
   onTestFinished(() => {
     dispatcher.close();
     rmSync(directory, { recursive: true });
   });
   await dispatcher.announced;
-  return async (argv: string[], env: [string, string][] = [], cancelled = new AbortController().signal) => {
+  return async (argv: string[], env: [string, string][] = [], defaultEnv: [string, string][] = []) => {
     const chunks: Buffer[] = [];
-    const call = { cancelled, write: (_: number, data: Buffer) => void chunks.push(data), say() {} };
-    const end = await dispatcher.run({ argv, env, prependPath: [], workingDirectory: "/" }, call);
+    const call = {
+      cancelled: new AbortController().signal,
+      write: (_: number, data: Buffer) => void chunks.push(data),
+      say() {},
+    };
+    const end = await dispatcher.run({ argv, env, defaultEnv, prependPath: [], workingDirectory: "/" }, call);
     return { code: end?.code, output: Buffer.concat(chunks).toString() };
   };
 }
@@ -82,30 +84,9 @@ test.for(SHELLS)("under %s, a step's result is its exit code, and more steps tha
   expect((await run(["sh", "-c", "kill -9 $PPID"])).code).toBeUndefined();
 });
 
-test("frames are read whole, however the stream is cut", async () => {
-  await fc.assert(
-    fc.property(fc.array(fc.tuple(fc.nat(4), fc.uint8Array())), fc.integer({ min: 1, max: 20 }), (frames, size) => {
-      const stream = Buffer.concat(frames.flatMap(([kind, data]) => [header(kind, data.length), data]));
-      const seen: [number, number[]][] = [];
-      let bytes: number[] = [];
-      const read = frameReader((kind, piece, last) => {
-        bytes.push(...piece);
-        if (last) seen.push([kind, bytes]);
-        if (last) bytes = [];
-      });
-      for (let at = 0; at < stream.length; at += size) read(stream.subarray(at, at + size));
-      expect(seen).toEqual(frames.map(([kind, data]) => [kind, [...data]]));
-    }),
-    { seed: 1 },
-  );
-});
-
-test("service names are found in the worker's log in both forms of a key", () => {
-  const map = [
-    { Key: { type: 0, file: 1, lit: "db" }, Value: { type: 2, map: [{ Key: "image", Value: "postgres" }] } },
-    { key: "my_cache", value: "redis" },
-  ];
-  const message = JSON.stringify({ jobContainer: null, jobServiceContainers: { type: 2, map }, steps: [{}] }, null, 2);
-  expect(serviceNamesIn(`[INFO Worker] Job message:\n ${message}\n[INFO] more`)).toEqual(["db", "my_cache"]);
-  expect(serviceNamesIn("[INFO Worker] Job message:\n {}")).toEqual([]);
+test("a default variable gives way to the container's and to the step's", async () => {
+  const run = await start(SHELLS[0]);
+  const defaults: [string, string][] = ["PATH", "OWN", "OTHER"].map((name) => [name, "default"]);
+  const { output } = await run(["/bin/sh", "-c", 'echo "$PATH $OWN $OTHER"'], [["OWN", "step"]], defaults);
+  expect(output).toBe(`${process.env.PATH} step default\n`);
 });

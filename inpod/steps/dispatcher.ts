@@ -8,6 +8,7 @@ import { CANCEL_LANE, DISPATCHER, STEP_LANES } from "./dispatcher-script.ts";
 import { Lane, makeFifos } from "./fifo.ts";
 import { relayOutput } from "./output.ts";
 import { type Step, stepScript } from "./step-script.ts";
+import type { SharedFolder } from "./workspace.ts";
 
 /** Each signal, and how long the step gets to act on it. The runner kills the hook 10 s after it cancels. */
 const ESCALATION = [
@@ -33,10 +34,17 @@ export class Dispatcher {
   readonly #canceller: Lane;
   readonly #free: Lane[];
   readonly #queue: (() => void)[] = [];
+  /** Names the pairs of output FIFOs that no process holds open, and that a step may therefore use. */
   readonly #channels = ["first"];
+  /** How many processes the kernel had killed for memory when the last step ended. */
   #kills = 0;
 
-  private constructor(directory: string, seenAs: string) {
+  /** `directory` is new, and the job container sees it as `seenAs`. */
+  constructor({ directory, seenAs }: SharedFolder) {
+    mkdirSync(directory, { recursive: true });
+    writeFileSync(join(directory, "dispatcher.sh"), DISPATCHER);
+    const lanes = [...STEP_LANES, CANCEL_LANE].flatMap((name) => [`${name}.order`, `${name}.reply`]);
+    makeFifos(directory, [...lanes, "first.out", "first.err"]);
     this.#directory = directory;
     this.#seenAs = seenAs;
     this.command = ["sh", `${seenAs}/dispatcher.sh`, seenAs];
@@ -44,15 +52,6 @@ export class Dispatcher {
     this.#free = STEP_LANES.map((name) => new Lane(directory, name));
     this.#lanes = [...this.#free, this.#canceller];
     this.announced = this.#canceller.greeting.then((libc) => (libc ? { musl: libc === "musl" } : undefined));
-  }
-
-  /** `directory` is new, and the job container sees it as `seenAs`. */
-  static async create(directory: string, seenAs: string): Promise<Dispatcher> {
-    mkdirSync(directory, { recursive: true });
-    writeFileSync(join(directory, "dispatcher.sh"), DISPATCHER);
-    const lanes = [...STEP_LANES, CANCEL_LANE].flatMap((name) => [`${name}.order`, `${name}.reply`]);
-    await makeFifos(directory, [...lanes, "first.out", "first.err"]);
-    return new Dispatcher(directory, seenAs);
   }
 
   get dead(): boolean {
@@ -71,7 +70,7 @@ export class Dispatcher {
       text ? [{ path: join(this.#directory, `${marker}.${type}`), text }] : [],
     );
     const channel = this.#channels.pop() ?? marker;
-    if (channel === marker) await makeFifos(this.#directory, [`${marker}.out`, `${marker}.err`]);
+    if (channel === marker) makeFifos(this.#directory, [`${marker}.out`, `${marker}.err`]);
     while (this.#free.length === 0) await new Promise<void>((resolve) => this.#queue.push(resolve));
     const lane = this.#free.shift() as Lane;
     try {
@@ -82,7 +81,7 @@ export class Dispatcher {
         relayOutput(join(this.#directory, `${channel}.err`), 2, call),
       ];
       void Promise.all(relays.map(({ closed }) => closed)).then(() => this.#channels.push(channel));
-      const reply = await this.#await(lane.order(`${marker} ${channel}`), marker, call.cancelled);
+      const reply = await this.#awaitOrCancel(lane.order(`${marker} ${channel}`), marker, call.cancelled);
       await Promise.all(relays.map((relay) => relay.finish()));
       const [, code, kills] = /^(\d+) (\d+)$/.exec(reply ?? "") ?? [];
       if (!code) return undefined;
@@ -97,19 +96,19 @@ export class Dispatcher {
   }
 
   /** On cancellation, ends the step's whole process tree, also what outlives its first process. */
-  async #await(
+  async #awaitOrCancel(
     reply: Promise<string | undefined>,
     marker: string,
     cancelled: AbortSignal,
   ): Promise<string | undefined> {
     await Promise.race([reply, new Promise((resolve) => onAbort(cancelled, () => resolve(undefined)))]);
     if (!cancelled.aborted) return reply;
-    const scope = childController();
+    const finished = childController();
     for (const [signal, patience] of ESCALATION) {
       await this.#canceller.order(`${marker} ${signal}`);
-      await Promise.race([reply, pause(patience, scope.signal)]);
+      await Promise.race([reply, pause(patience, finished.signal)]);
     }
-    scope.abort();
+    finished.abort();
     return reply;
   }
 }

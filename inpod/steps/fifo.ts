@@ -1,11 +1,11 @@
-import { execFile } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
-import { promisify } from "node:util";
 
-export async function makeFifos(directory: string, names: string[]): Promise<void> {
-  await promisify(execFile)("mkfifo", ["-m", "666", ...names], { cwd: directory });
+/** Node has no call that makes a FIFO. */
+export function makeFifos(directory: string, names: string[]): void {
+  execFileSync("mkfifo", ["-m", "666", ...names], { cwd: directory });
 }
 
 /** Waits for a writer without blocking, and ends when the last one has gone. */

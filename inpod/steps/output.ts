@@ -36,10 +36,10 @@ export function relayOutput(path: string, stream: 1 | 2, call: Call): Relay {
     async finish() {
       allowance = AFTER_EXIT_BYTES;
       fifo.resume();
-      const scope = childController();
+      const finished = childController();
       // Timers run before reads, so after a stall the reads must get one more turn.
-      await Promise.race([closed, pause(AFTER_EXIT, scope.signal).then(() => setImmediate())]);
-      scope.abort();
+      await Promise.race([closed, pause(AFTER_EXIT, finished.signal).then(() => setImmediate())]);
+      finished.abort();
       allowance = 0;
     },
   };

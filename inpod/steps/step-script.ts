@@ -6,6 +6,8 @@ export interface Step {
   argv: string[];
   /** Later entries win. */
   env: [string, string][];
+  /** Variables that apply only where neither `env` nor the container sets them. */
+  defaultEnv: [string, string][];
   /** Newest first. */
   prependPath: string[];
   workingDirectory: string;
@@ -20,6 +22,24 @@ const isExportable = (name: string) => /^[A-Za-z_]\w*$/.test(name) && (name === 
 
 export const isRunnersNode = (file: string): boolean => /^\/__e\/[\w-]+\/bin\/node$/.test(file);
 
+/** Lines that set `"$@"` to the words before the step's command: `env` with these variables, or nothing. */
+function commandPrefix(variables: [string, string][]): string[] {
+  const [first] = variables;
+  if (!first) return ["set --"];
+  const complaint = quote(`Berth: the image needs the program env to set the variable ${first[0]}`);
+  return [
+    `berth_env=$(command -v env) || { echo ${complaint} >&2; exit 126; }`,
+    `set -- "$berth_env" -- ${variables.map(([name, value]) => quote(`${name}=${value}`)).join(" ")}`,
+  ];
+}
+
+/** Sets the variables in Node, and hides its own `--require` from the processes that the action forks. */
+function preloadModule(variables: [string, string][]): string {
+  return `for (const [name, value] of ${JSON.stringify(variables)}) process.env[name] = value;
+process.execArgv.splice(0, 2);
+`;
+}
+
 /**
  * The script that a lane sources to become the step. A shell cannot export a name such as `INPUT_FETCH-DEPTH`, so those
  * go through `env`; for a JavaScript action, whose image need not have `env`, through a module at `preloadPath`.
@@ -32,21 +52,18 @@ export function stepScript(step: Step, preloadPath: string): { script: string; p
       `the variable ${JSON.stringify(bad[0])} cannot be set: a name cannot hold "=", and nothing can hold a NUL byte`,
     );
   if (step.argv.some((word) => word.includes("\0"))) throw new Refusal("an argument of the step holds a NUL byte");
-  const odd = env.filter(([name]) => !isExportable(name));
+  const exportable = env.filter(([name]) => isExportable(name));
+  const unexportable = env.filter(([name]) => !isExportable(name));
   const [file = "", ...args] = step.argv;
-  const preloads = odd.length > 0 && isRunnersNode(file);
+  const preloads = unexportable.length > 0 && isRunnersNode(file);
+  const argv = preloads ? [file, "--require", preloadPath, ...args] : step.argv;
   const lines = [
     `cd -- ${quote(step.workingDirectory)} || exit 126`,
-    ...(odd.length > 0 && !preloads
-      ? [
-          `berth_env=$(command -v env) || { echo ${quote(`Berth: the image needs the program env to set the variable ${odd[0]?.[0]}`)} >&2; exit 126; }`,
-          `set -- "$berth_env" -- ${odd.map(([name, value]) => quote(`${name}=${value}`)).join(" ")}`,
-        ]
-      : ["set --"]),
-    `export ${[[MARKER_ENV, step.marker], ...env.filter(([name]) => isExportable(name))].map(([name, value = ""]) => `${name}=${quote(value)}`).join(" ")}`,
+    ...commandPrefix(preloads ? [] : unexportable),
+    ...step.defaultEnv.map(([name, value]) => `[ -n "\${${name}+set}" ] || export ${name}=${quote(value)}`),
+    `export ${MARKER_ENV}=${quote(step.marker)} ${exportable.map(([name, value]) => `${name}=${quote(value)}`).join(" ")}`,
     ...(step.prependPath.length > 0 ? [`export PATH=${quote(step.prependPath.join(":"))}:"$PATH"`] : []),
-    `exec "$@" ${(preloads ? [file, "--require", preloadPath, ...args] : step.argv).map(quote).join(" ")}`,
+    `exec "$@" ${argv.map(quote).join(" ")}`,
   ];
-  const preload = `for (const [name, value] of ${JSON.stringify(odd)}) process.env[name] = value;\nprocess.execArgv.splice(0, 2);\n`;
-  return { script: `${lines.join("\n")}\n`, preload: preloads ? preload : undefined };
+  return { script: `${lines.join("\n")}\n`, preload: preloads ? preloadModule(unexportable) : undefined };
 }

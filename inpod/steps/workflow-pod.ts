@@ -1,7 +1,7 @@
 import { Refusal } from "../../shared/runtime/errors.ts";
 import { childController } from "../../shared/runtime/abort.ts";
 import { MINUTE, pause, SECOND } from "../../shared/runtime/time.ts";
-import type { Prepared, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
+import type { Prepared, Readiness, WorkflowRequest } from "../../shared/protocol/pod-messages.ts";
 import type { Call } from "../runner/hook-protocol.ts";
 import type { AgentLine } from "../agent/line.ts";
 import { ask } from "./ask-agent.ts";
@@ -14,7 +14,7 @@ const ANNOUNCE_WITHIN = 20 * SECOND;
 
 const remaking = (why: string) => `making the job's pod again, as it was lost before the first step: ${why}`;
 
-interface Up {
+interface RunningPod {
   prepared: Prepared;
   dispatcher?: Dispatcher;
   musl: boolean;
@@ -25,18 +25,14 @@ interface Up {
 export class WorkflowPod {
   readonly #agent: AgentLine;
   readonly #workspace: Workspace;
-  /** Made ahead of the job, which keeps it off the job's critical path. */
-  #nextDispatcher: Promise<Dispatcher> | undefined;
   #dispatchers = 0;
   #request: WorkflowRequest | undefined;
-  #up: Up | undefined;
+  #up: RunningPod | undefined;
   #hasRunSteps = false;
 
   constructor(agent: AgentLine, workspace: Workspace) {
     this.#agent = agent;
     this.#workspace = workspace;
-    this.#nextDispatcher = this.#newDispatcher();
-    this.#nextDispatcher.catch(() => {});
   }
 
   async forStep(call: Call): Promise<{ dispatcher: Dispatcher; prepared: Prepared }> {
@@ -63,23 +59,25 @@ export class WorkflowPod {
     this.#agent.tellEventually("release", null);
   }
 
-  #newDispatcher(): Promise<Dispatcher> {
-    return Dispatcher.create(...this.#workspace.control(`steps-${++this.#dispatchers}`));
+  #newDispatcher(): Dispatcher {
+    return new Dispatcher(this.#workspace.control(`steps-${++this.#dispatchers}`));
   }
 
-  async bringUp(request: WorkflowRequest, call: Call): Promise<Up> {
+  async bringUp(request: WorkflowRequest, call: Call): Promise<RunningPod> {
     this.#request = request;
     const startedAt = performance.now();
     for (let attempt = 0; ; attempt++) {
-      const dispatcher = request.job && (await (this.#nextDispatcher ?? this.#newDispatcher()));
-      this.#nextDispatcher = undefined;
+      const dispatcher = request.job && this.#newDispatcher();
       const [entryPoint, ...args] = dispatcher?.command ?? [];
       const result = await this.#tryPod(
         { ...request, job: request.job && { ...request.job, entryPoint, args } },
         dispatcher,
         call,
       );
-      if (typeof result !== "string") return (this.#up = result);
+      if (typeof result !== "string") {
+        this.#up = result;
+        return result;
+      }
       if (performance.now() - startedAt > REMAKE_FOR) throw new Refusal(`the job's pod keeps being lost: ${result}`);
       call.say(remaking(result));
       dispatcher?.close();
@@ -88,20 +86,24 @@ export class WorkflowPod {
   }
 
   /** Returns why, if the pod was lost. */
-  async #tryPod(request: WorkflowRequest, dispatcher: Dispatcher | undefined, call: Call): Promise<Up | string> {
+  async #tryPod(
+    request: WorkflowRequest,
+    dispatcher: Dispatcher | undefined,
+    call: Call,
+  ): Promise<RunningPod | string> {
     const prepared = await ask(this.#agent, "prepare", () => request, call);
-    const scope = childController(call.cancelled);
+    const finished = childController(call.cancelled);
     try {
-      const ready = ask(this.#agent, "awaitWorkflow", () => request, { ...call, cancelled: scope.signal });
-      // The dispatcher announces itself a second before the pod's status does, and only services need that status.
-      const early =
-        dispatcher && request.services.length === 0
-          ? [dispatcher.announced.then((alive) => (alive ? undefined : ready))]
-          : [];
-      const readiness = await Promise.race([ready, ...early]);
+      const ready = ask(this.#agent, "awaitWorkflow", () => request, { ...call, cancelled: finished.signal });
+      // The dispatcher announces itself up to a second before the pod's status does, and only services need that status.
+      const waits: Promise<Readiness | undefined>[] = [ready];
+      if (dispatcher && request.services.length === 0) {
+        waits.push(dispatcher.announced.then((alive) => (alive ? undefined : ready)));
+      }
+      const readiness = await Promise.race(waits);
       if (readiness?.lost !== undefined) return readiness.lost;
       const announced =
-        dispatcher && (await Promise.race([dispatcher.announced, pause(ANNOUNCE_WITHIN, scope.signal)]));
+        dispatcher && (await Promise.race([dispatcher.announced, pause(ANNOUNCE_WITHIN, finished.signal)]));
       if (dispatcher && !announced) {
         throw new Refusal(
           "the job container runs but does not answer through the workspace; both pods must share the node's kernel, which a sandboxed runtime class prevents",
@@ -109,7 +111,7 @@ export class WorkflowPod {
       }
       return { prepared, dispatcher, musl: announced?.musl ?? false, ip: readiness?.ip };
     } finally {
-      scope.abort();
+      finished.abort();
     }
   }
 }

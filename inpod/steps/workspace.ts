@@ -3,15 +3,17 @@ import { copyFile, mkdir } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { Refusal } from "../../shared/runtime/errors.ts";
 import type { ContainerRequest } from "../../shared/protocol/pod-messages.ts";
-import { splitArguments } from "../../shared/runtime/split-arguments.ts";
+import { argumentsOf } from "../runner/arguments.ts";
 import { envOf, type HookContainer } from "../runner/hook-protocol.ts";
 
 const WORK_IN_JOB = "/__w";
 const CONTROL = "_berth";
 
-/** The runner cut a command line at its spaces, with the quotes left in. */
-export const argumentsOf = ({ entryPointArgs }: Pick<HookContainer, "entryPointArgs">): string[] =>
-  splitArguments((entryPointArgs ?? []).join(" "));
+/** A folder of the workspace, as the runner's container and as the job's containers see it. */
+export interface SharedFolder {
+  directory: string;
+  seenAs: string;
+}
 
 /** The volume that the runner shares with the job's containers. */
 export class Workspace {
@@ -26,16 +28,17 @@ export class Workspace {
     this.#externals = join(this.#work, CONTROL, "externals");
   }
 
-  /** A folder of ours, as the runner and as the job container see it. */
-  control(name: string): [directory: string, seenAs: string] {
-    return [join(this.#work, CONTROL, name), `${WORK_IN_JOB}/${CONTROL}/${name}`];
+  /** A folder of Berth's own. */
+  control(name: string): SharedFolder {
+    return { directory: join(this.#work, CONTROL, name), seenAs: `${WORK_IN_JOB}/${CONTROL}/${name}` };
   }
 
   /** Copies the one Node binary that a step names under `/__e`: all of `externals` is 595 MB. */
   provide(file: string): Promise<void> {
     const path = relative("/__e", file);
     const copy = async () => {
-      const [source, target] = [join(this.#home, "externals", path), join(this.#externals, path)];
+      const source = join(this.#home, "externals", path);
+      const target = join(this.#externals, path);
       if (!existsSync(source)) throw new Refusal(`the runner's image has no ${source}; use a newer runner image`);
       await mkdir(dirname(target), { recursive: true });
       await copyFile(source, target, constants.COPYFILE_FICLONE);
@@ -58,7 +61,7 @@ export class Workspace {
     const shown = (source: string, target: string) =>
       source !== this.#work && target === join(WORK_IN_JOB, relative(this.#work, source));
     const user = mountsOf(container.userMountVolumes);
-    // The kubelet would create a missing one for root alone.
+    // The kubelet would create a missing source folder so that only root can write to it.
     for (const { source } of [...system, ...user])
       if (inWork(source) && !existsSync(source)) mkdirSync(source, { recursive: true });
     const { username, password, serverUrl } = container.registry ?? {};

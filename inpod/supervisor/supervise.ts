@@ -17,17 +17,29 @@ export interface SupervisorOptions {
   say(line: string): void;
 }
 
-/** A stopped runner needs up to half a minute to end its step and tell GitHub; a short notice must do with less. */
+export interface Supervisor {
+  agent: AgentLine;
+  /** What SIGTERM does. */
+  terminate(): void;
+  /** Why the supervisor has stopped its runner, if it has. */
+  stoppedBecause(): string | undefined;
+  ended: Promise<Ending>;
+}
+
+/**
+ * How long before a deadline the runner is stopped. It needs up to half a minute to end its step and tell GitHub, but a
+ * spot node's notice can be shorter than that.
+ */
 const margin = (leftMs: number) => (leftMs > MINUTE ? 30 * SECOND : 15 * SECOND);
 
 /**
- * Registers late, runs one runner, and reports its stage. `terminate` is SIGTERM: it drains, because the runner itself
- * would fail its job. An idle runner is stopped only after GitHub has let it go, which the agent tells as a deadline.
+ * Gets a registration from the agent, runs one runner with it, and reports the runner's stage.
+ *
+ * SIGTERM is not passed on, since the runner would fail its job. The runner is stopped only shortly before a deadline:
+ * the end of the pod's grace period, or one that the agent gives. An idle runner gets its deadline once the coordinator
+ * has removed it at GitHub and deleted its pod.
  */
-export function supervise(
-  options: SupervisorOptions,
-  signal: AbortSignal,
-): { agent: AgentLine; terminate(): void; ended: Promise<Ending> } {
+export function supervise(options: SupervisorOptions, signal: AbortSignal): Supervisor {
   const registering = childController(signal);
   const timers = new Map<string, { at: number; timer: NodeJS.Timeout }>();
   let stage: Stage = "unregistered";
@@ -110,6 +122,7 @@ export function supervise(
   return {
     agent,
     ended: run(),
+    stoppedBecause: () => stoppedBecause,
     terminate() {
       const reason = "its pod is being deleted";
       if (runner) setDeadline("grace", { inMs: options.graceSeconds * SECOND, reason });

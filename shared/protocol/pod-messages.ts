@@ -19,6 +19,11 @@ const containerSchema = z.object({
   /** `options:` as the workflow wrote it. */
   options: z.string().max(16 * 1024),
   env: z.array(z.tuple([text, longText])).max(2000),
+  /** Variables that apply only where neither `env` nor the pool's template sets them. */
+  defaultEnv: z
+    .array(z.tuple([text, text]))
+    .max(10)
+    .optional(),
   ports: z.array(text).max(100),
   registry: z.object({ server: text, username: text, password: z.string().max(16 * 1024) }).optional(),
   /** Sources are paths of the runner's container, or names of volumes. */
@@ -26,10 +31,19 @@ const containerSchema = z.object({
 });
 export type ContainerRequest = z.infer<typeof containerSchema>;
 
+const dnsSettingsSchema = z.object({
+  nameserver: z.union([z.ipv4(), z.ipv6()]),
+  searches: z.array(hostName).max(32),
+  options: z.array(z.string().max(64)).max(16),
+});
+export type DnsSettings = z.infer<typeof dnsSettingsSchema>;
+
 export const workflowSchema = z.object({
   job: containerSchema.optional(),
   services: z.array(containerSchema).max(32),
   serviceNames: z.array(hostName).max(64),
+  /** The runner pod's DNS settings, if `serviceNames` may lack a name. */
+  resolveAnyName: dnsSettingsSchema.optional(),
 });
 export type WorkflowRequest = z.infer<typeof workflowSchema>;
 
@@ -62,7 +76,7 @@ export type Readiness = { ip: string; lost?: undefined } | { lost: string };
 export type PodApi = {
   state(state: { stage: Stage }): void;
   register(request: { nonce: string }): Registration;
-  /** Like all that follow, safe to repeat after a lost answer. */
+  /** This and the methods below are safe to repeat after a lost answer. */
   prepare(request: WorkflowRequest): Prepared;
   awaitWorkflow(request: WorkflowRequest): Readiness;
   whyEnded(none: null): string;
@@ -77,6 +91,6 @@ export type SupervisorApi = {
   deadline(deadline: { inMs: number; reason: string } | null): void;
   /** A line for the job's log, about a wait. */
   progress(line: string): void;
-  /** The answer is the back-pressure. */
+  /** Lines of a container step. The agent waits for the answer before it sends more. */
   output(output: { step: number; text: string; cursor: string }): void;
 };

@@ -17,8 +17,8 @@ export const SUPERVISION_ENV = "BERTH_SUPERVISION";
 /** The files in `Supervision.directory`. */
 export const FILE = {
   supervisor: "supervisor.js",
-  hook: "hook.js",
   forwarder: "forwarder.js",
+  resolver: "resolver.js",
   token: "token",
   ca: "ca.crt",
   githubCa: "github-ca.crt",

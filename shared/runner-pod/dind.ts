@@ -2,7 +2,7 @@ import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import type { Pool } from "../config/schema.ts";
 import { CONTAINER } from "../pods/labels.ts";
 import type { Part } from "../runtime/merge.ts";
-import { literal } from "../protocol/supervision.ts";
+import { FILE, literal } from "../protocol/supervision.ts";
 import { WORK_VOLUME } from "../pods/workflow-plan.ts";
 import { helperContainer, type RunnerInfo } from "./common.ts";
 import { JOB_DEFAULTS, resourcesOf } from "./resources.ts";
@@ -10,6 +10,8 @@ import { JOB_DEFAULTS, resourcesOf } from "./resources.ts";
 /** The group `docker` of the official runner image. */
 const DOCKER_GROUP_ID = 123;
 const SOCKET = "unix:///var/run/docker.sock";
+/** dockerd trusts every certificate in this folder, and so reaches a registry that has GitHub's private CA. */
+const GITHUB_CA_MOUNT = { name: "berth", mountPath: `/etc/ssl/certs/${FILE.githubCa}`, subPath: FILE.githubCa };
 
 /** `--mtu` reaches only the default bridge. Jobs get networks of their own, for which Docker 24 added an option. */
 const START = `mtu=\${0:-$(cat /sys/class/net/eth0/mtu)}
@@ -22,7 +24,10 @@ exec $(command -v dockerd-entrypoint.sh) dockerd "--mtu=$mtu" "$@"`;
 const COPY_NODES = `cd "$0" && for node in */bin/node; do mkdir -p "/copy/\${node%/*}" && cp "$node" "/copy/$node" || exit; done`;
 
 /** A Docker daemon that is ready before the runner's container starts, and so before it registers. */
-export function dindLayer({ dind = {}, runner: { template }, proxy }: Pool, runner: RunnerInfo): Part<V1Pod> {
+export function dindLayer(
+  { dind = {}, runner: { template }, proxy, githubServerTLS }: Pool,
+  runner: RunnerInfo,
+): Part<V1Pod> {
   const externals = `${runner.home}/externals`;
   const socket = { name: "dind-sock", mountPath: "/var/run" };
   const proxyEnv = {
@@ -53,6 +58,7 @@ export function dindLayer({ dind = {}, runner: { template }, proxy }: Pool, runn
       { name: "dind-externals", mountPath: externals },
       // Docker's overlays cannot sit on the container's own, and here the kubelet counts them.
       { name: "dind-data", mountPath: "/var/lib/docker" },
+      ...(githubServerTLS ? [GITHUB_CA_MOUNT] : []),
     ],
   };
   const copier: V1Container = {

@@ -16,6 +16,9 @@ const GRACE_SECONDS = 6 * 3600;
 const RUNNER_GROUP_ID = 1001;
 const SMALL_HEAP = ["--max-semi-space-size=1", "--single-threaded", "--v8-pool-size=1"];
 
+/** The official image prints 2,000 lines of diagnostics for each job, which take a tenth of the runner's CPU. */
+const NO_DIAGNOSTICS = { name: "ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT", value: "" };
+
 /** Node does not reap orphans, so a shell stays in front as PID 1 and passes SIGTERM on. */
 const INIT = `${FIND_NODE}
 if [ ! -x "$node" ]; then
@@ -115,7 +118,7 @@ export function runnerPod(pool: Pool, setting: Setting, programs: string): V1Pod
     podDefaults(setting),
     {
       metadata: { annotations: { "kubectl.kubernetes.io/default-container": CONTAINER.runner } },
-      spec: { terminationGracePeriodSeconds: graceSeconds, containers: [runner] },
+      spec: { terminationGracePeriodSeconds: graceSeconds, containers: [{ ...runner, env: [NO_DIAGNOSTICS] }] },
     },
     workspaceLayer(pool, path.join(home, "_work")),
     pool.mode === "dind" ? dindLayer(pool, runnerInfo) : undefined,

@@ -17,14 +17,20 @@ async function forwardTcp({ host, container }: PortMapping, ip: string): Promise
   return (server.address() as AddressInfo).port;
 }
 
-async function forwardUdp({ host, container }: PortMapping, ip: string): Promise<number> {
-  const server = createSocket("udp4");
+/** Gives the reply to a datagram that is not to be forwarded. */
+type Intercept = (message: Buffer) => Buffer | undefined;
+
+async function forwardUdp({ host, container }: PortMapping, ip: string, intercept?: Intercept): Promise<number> {
+  const type = isIPv6(ip) ? "udp6" : "udp4";
+  const server = createSocket(type);
+  // Each client has a socket of its own towards the service. The least recently used one comes first.
   const clients = new Map<string, UdpSocket>();
   server.on("message", (message, { address, port }) => {
+    const answer = intercept?.(message);
+    if (answer) return server.send(answer, port, address);
     const key = `${address}:${port}`;
     const relay =
-      clients.get(key) ??
-      createSocket(isIPv6(ip) ? "udp6" : "udp4", (reply) => server.send(reply, port, address)).on("error", () => {});
+      clients.get(key) ?? createSocket(type, (reply) => server.send(reply, port, address)).on("error", () => {});
     clients.delete(key);
     clients.set(key, relay);
     relay.send(message, container, ip);
@@ -40,8 +46,9 @@ async function forwardUdp({ host, container }: PortMapping, ip: string): Promise
 }
 
 /** Publishes a service's port here, as Docker's proxy would, and returns the port that it got. */
-export function forward(mapping: PortMapping, ip: string): Promise<number> {
-  return (mapping.protocol === "udp" ? forwardUdp : forwardTcp)(mapping, ip).catch((error: unknown) => {
+export function forward(mapping: PortMapping, ip: string, intercept?: Intercept): Promise<number> {
+  const listening = mapping.protocol === "udp" ? forwardUdp(mapping, ip, intercept) : forwardTcp(mapping, ip);
+  return listening.catch((error: unknown) => {
     throw new Refusal(`a service cannot be published on port ${mapping.host}; map it to another (${messageOf(error)})`);
   });
 }
