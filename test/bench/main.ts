@@ -9,6 +9,7 @@ import { containers } from "./containers.ts";
 import { crowded, NODE_CPU } from "./crowded.ts";
 import { failover } from "./failover.ts";
 import { footprint } from "./footprint.ts";
+import { job } from "./job.ts";
 import { operate } from "./operate.ts";
 import { ARC_PARTS } from "./peers/arc.ts";
 import { enterRealLab, type RealNodes } from "./real/lab.ts";
@@ -64,6 +65,12 @@ function benchmark<Options>(
   });
 }
 
+benchmark(
+  job,
+  "whole jobs under the real runner, which LAB_RUNNER names",
+  [count("--rounds <n>", "jobs for each side and figure", 7), arc, hook("an official hook for ARC; may be repeated")],
+  { count: 1 },
+);
 benchmark(
   steps,
   "a container job of ten trivial steps",

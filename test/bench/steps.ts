@@ -68,7 +68,7 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
     say(`${side}: ${Math.round(whole)} ms`);
   }
 
-  const print = { id: "print", run: `yes ${LINE} | head -c ${megabytes * 1e6}` };
+  const print = { id: "print", run: `yes ${LINE} 2>&- | head -c ${megabytes * 1e6}` };
   const expected = createHash("sha256");
   for (let done = 0; done < megabytes; done++) expected.update(`${LINE}\n`.repeat(10_000));
   const sha256 = expected.digest("hex");
@@ -85,8 +85,9 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
         ? (await rest().then(() => bare.job({ steps: around }))).job
         : await play(side, around, noteMemory);
     const step = job.step(print.id);
-    // A peer may add lines of its own to the step's log.
-    const whole = peers.includes(side) ? step.bytes >= megabytes * 1e6 : step.sha256 === sha256;
+    // A peer may add lines of its own to the step's log, and the real runner does not upload all that it logged.
+    const isExact = !peers.includes(side) && step.lostLines === 0;
+    const whole = isExact ? step.sha256 === sha256 : step.bytes + step.lostLines * 100 >= megabytes * 1e6;
     if (!whole) throw new Error(`other bytes arrived than were printed (${step.bytes} of them)`);
     recorder.add("output", "ms", side, step.ms as number);
   });

@@ -31,6 +31,12 @@ const linearFrom = (tenth: string): Target => ({
 
 /** By benchmark and figure. They are meant for the default sizes. */
 export const TARGETS: Record<string, Record<string, Target[]>> = {
+  job: {
+    plainStart: [timesFloor(1.4)],
+    containerStart: [timesFloor(2)],
+    step: [timesFloor(2.5)],
+    whole: [betterBy(3)],
+  },
   steps: {
     job: [timesFloor(1.35), betterBy(5)],
     step: [timesFloor(2), betterBy(8)],

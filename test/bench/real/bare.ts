@@ -23,14 +23,14 @@ export const JOB_CONTAINER = { name: "job", image: JOB_IMAGE, command: ["tail", 
 export class Bare {
   readonly #real: Real;
   readonly #github: Connection;
-  readonly #set: number;
+  readonly #scaleSetId: number;
   readonly #reachedAt = new Map<string, number>();
   #made = 0;
 
-  private constructor(real: Real, github: Connection, set: number) {
+  private constructor(real: Real, github: Connection, scaleSetId: number) {
     this.#real = real;
     this.#github = github;
-    this.#set = set;
+    this.#scaleSetId = scaleSetId;
   }
 
   static async start(real: Real): Promise<Bare> {
@@ -77,12 +77,19 @@ export class Bare {
     return bare;
   }
 
-  /** Runs a job on a runner of its own. `begunAt` is just before the JIT call, which the pod's creation follows. */
-  async job(work: Omit<JobSpec, "labels">, spec: object = {}): Promise<{ job: Job; begunAt: number }> {
+  /** Queues a job, and registers a runner for it. `begunAt` is just before the JIT call. */
+  async assigned(work: Omit<JobSpec, "labels">) {
     const job = this.#real.github.queue({ labels: [BARE], ...work });
     await until("GitHub assigns the job", () => job.assignedAt);
-    const [name, begunAt] = [`runner-${this.#made++}`, Date.now()];
-    const { jitConfig } = await registerRunner(this.#github, { scaleSetId: this.#set, name });
+    const name = `runner-${this.#made++}`;
+    const begunAt = Date.now();
+    const { jitConfig } = await registerRunner(this.#github, { scaleSetId: this.#scaleSetId, name });
+    return { job, name, jitConfig, begunAt };
+  }
+
+  /** Runs a job on a runner pod of its own. */
+  async job(work: Omit<JobSpec, "labels">, spec: object = {}): Promise<{ job: Job; begunAt: number }> {
+    const { job, name, jitConfig, begunAt } = await this.assigned(work);
     const env = [{ name: "ACTIONS_RUNNER_INPUT_JITCONFIG", value: jitConfig }];
     const runner = { name: "runner", image: RUNNER_IMAGE, command: ["/home/runner/run.sh"], env };
     await this.#create(name, merge<any>({ containers: [runner] }, spec));
@@ -92,7 +99,8 @@ export class Bare {
 
   /** From the creation of a pod that names its node, as a workflow pod does, until it is reported as ready or ended. */
   async podMs(containers: object[], mark: "ready" | "ended"): Promise<number> {
-    const [name, begunAt] = [`pod-${this.#made++}`, performance.now()];
+    const name = `pod-${this.#made++}`;
+    const begunAt = performance.now();
     await this.#create(name, { nodeName: "n1", containers });
     const reachedAt = await until(`the bare pod is ${mark}`, () => this.#reachedAt.get(`${name} ${mark}`), MINUTE);
     await this.#clear();

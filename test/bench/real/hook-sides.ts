@@ -9,7 +9,7 @@ import { BERTH, type Recorder, say } from "../result.ts";
 import { BARE, Bare, outOfPhase } from "./bare.ts";
 import { ended, installBerth, JOB_IMAGE, settle } from "./lab.ts";
 
-const EMPTY_HOOK = join(import.meta.dirname, "empty-hook/index.js");
+const EMPTY_HOOK = join(import.meta.dirname, "empty-hook/hook.sh");
 
 /** The whole step around the hook's call, by the runner's own clock. */
 export const hookMs = (job: Job, id: string): number => job.step(id).ms ?? Number.NaN;

@@ -45,7 +45,7 @@ export async function enterRealLab({ count, cpu = 16 }: RealNodes): Promise<void
 
 /** Berth with these pools, each of which polls GitHub. */
 export async function installBerth(pools: Record<string, object>): Promise<Real> {
-  const real = await Real.start("berth", GITHUB);
+  const real = await Real.start("berth", { ...GITHUB, route: "address" });
   await real.install({ pools });
   for (const pool of Object.keys(pools)) {
     await until(`${pool} polls`, () => real.github.scaleSet(pool).session?.polls.size);
