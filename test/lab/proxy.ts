@@ -1,16 +1,15 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { type AddressInfo, connect } from "node:net";
-import { onTestFinished } from "vitest";
 
 const CHALLENGE =
   'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="lab"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n';
 
 /**
- * An HTTP proxy for one test, which listens on `host`. It leads every tunnel to `target`, so no other host is ever
+ * An HTTP proxy, which listens on `host`. It leads every tunnel to `target`, so no other host is ever
  * contacted. With `login`, as `user:password`, it lets nobody else through.
  */
-export async function proxyTo(target: string, { host = "127.0.0.1", login = "" } = {}) {
+export async function startProxy(target: string, { host = "127.0.0.1", login = "" } = {}) {
   const { hostname, port } = new URL(target);
   /** Each destination that was asked for, with the login. */
   const tunnels = new Set<string>();
@@ -25,6 +24,5 @@ export async function proxyTo(target: string, { host = "127.0.0.1", login = "" }
       .pipe(near);
   });
   await once(proxy.listen(0, host), "listening");
-  onTestFinished(() => void proxy.close());
-  return { url: `http://${host}:${(proxy.address() as AddressInfo).port}`, tunnels };
+  return { url: `http://${host}:${(proxy.address() as AddressInfo).port}`, tunnels, close: () => void proxy.close() };
 }

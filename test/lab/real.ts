@@ -2,29 +2,34 @@
 import { paths } from "../../shared/kube/paths.ts";
 import { watch } from "../../shared/kube/watch.ts";
 import { createLogger } from "../../shared/runtime/log.ts";
+import { merge } from "../../shared/runtime/merge.ts";
 import { Admin } from "./admin.ts";
-import { type GitHub, type GitHubOptions, type Job, type JobSpec, startGitHub } from "./github/index.ts";
+import type { GitHub, GitHubOptions, Job, JobSpec } from "./github/index.ts";
 import { BUSYBOX, LabRelease } from "./release.ts";
+import { type Route, type RoutedGitHub, routeSchema, startGitHubBehind } from "./route.ts";
 import { until } from "./until.ts";
 
 export class Real {
   readonly admin: Admin;
   readonly github: GitHub;
+  readonly route: RoutedGitHub;
   readonly release: LabRelease;
   /** The last version of every pod that the job namespace has had, by name. */
   readonly seen = new Map<string, any>();
   readonly observers = new Set<(pod: any) => void>();
 
-  private constructor(admin: Admin, github: GitHub, name: string) {
+  private constructor(admin: Admin, route: RoutedGitHub, name: string) {
     this.admin = admin;
-    this.github = github;
-    this.release = new LabRelease(admin, github.url, name);
+    this.github = route.github;
+    this.route = route;
+    this.release = new LabRelease(admin, route.url, name, route.values);
   }
 
-  /** `name` is the release's and its namespace's. Nothing is installed yet. */
-  static async start(name: string, options: GitHubOptions = {}): Promise<Real> {
+  /** `name` is the release's and its namespace's. Nothing is installed yet. $LAB_ROUTE is the default `route`. */
+  static async start(name: string, { route, ...options }: GitHubOptions & { route?: Route } = {}): Promise<Real> {
     if (!process.env.LAB) throw new Error("This needs real nodes: run it through test/run or `test/lab/lab run`");
-    const real = new Real(new Admin(process.env.LAB), await startGitHub({ host: "10.77.0.1", ...options }), name);
+    const routed = await startGitHubBehind(route ?? routeSchema.parse(process.env.LAB_ROUTE), options);
+    const real = new Real(new Admin(process.env.LAB), routed, name);
     const { kube, scope } = real.admin;
     const put = (pod: any) => {
       real.seen.set(pod.metadata.name, pod);
@@ -37,6 +42,7 @@ export class Real {
       { put, drop() {} },
     );
     await real.release.prepare();
+    for (const object of routed.objects) await real.admin.apply(merge<any>(object, { metadata: { namespace: name } }));
     return real;
   }
 
@@ -123,6 +129,6 @@ export class Real {
     await admin.kubectl("delete", "pods", "-l", "neighbour=true", "--wait=false");
     await admin.kubectl("delete", "namespace", release.namespace, "--wait=false");
     admin.scope.abort();
-    await this.github.close();
+    await this.route.close();
   }
 }

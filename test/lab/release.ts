@@ -38,13 +38,16 @@ export class LabRelease {
   readonly namespace: string;
   readonly jobNamespace: string;
   readonly #githubUrl: string;
+  readonly #baseValues: object;
 
-  constructor(admin: Admin, githubUrl: string, name = "berth") {
+  /** `baseValues` lie under the values of every install. */
+  constructor(admin: Admin, githubUrl: string, name = "berth", baseValues = {}) {
     this.admin = admin;
     this.name = name;
     this.namespace = name;
     this.jobNamespace = `${name}-jobs`;
     this.#githubUrl = githubUrl;
+    this.#baseValues = baseValues;
   }
 
   /** What a user makes first. The namespace enforces the level that our own pods must pass. */
@@ -96,7 +99,7 @@ export class LabRelease {
   }
 
   #withValues(command: string[], values: object): Promise<string> {
-    const input = JSON.stringify(labValues(this.#githubUrl, values));
+    const input = JSON.stringify(labValues(this.#githubUrl, merge(this.#baseValues, values)));
     return this.admin.helm([...command, this.name, CHART, "-n", this.namespace, "-f", "-"], input);
   }
 }

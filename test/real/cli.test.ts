@@ -5,7 +5,7 @@ import { request } from "undici";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { ROOT, run } from "../lab/admin.ts";
-import { proxyTo } from "../lab/proxy.ts";
+import { startProxy } from "../lab/proxy.ts";
 import { BUSYBOX, RUNNER_IMAGE } from "../lab/release.ts";
 import { until } from "../lab/until.ts";
 import { expectSuccess, sized, useRelease } from "./support.ts";
@@ -29,7 +29,7 @@ beforeAll(async () => {
   // The sample as it would be written for this cluster.
   const arc = parse(readFileSync(`${samples}/kubernetes-mode.yaml`, "utf8"));
   Object.assign(arc, {
-    githubConfigUrl: `${lab.real.github.url}/acme`,
+    githubConfigUrl: `${lab.real.route.url}/acme`,
     githubConfigSecret: "berth-github",
     minRunners: 0,
   });
@@ -55,7 +55,8 @@ test("imported values run a container job, and pass the doctor", async () => {
 
 test("the command reaches the API server and the leader through a kubeconfig's proxy-url", async () => {
   const { admin } = lab.real;
-  const { url, tunnels } = await proxyTo(admin.access.server);
+  const { url, tunnels, close } = await startProxy(admin.access.server);
+  onTestFinished(close);
   const config = parse(readFileSync(admin.kubeconfig, "utf8"));
   Object.assign(config.clusters[0].cluster, { server: "https://kubernetes.default.svc:6443", "proxy-url": url });
   const file = join(admin.directory, "proxied.conf");

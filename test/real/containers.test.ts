@@ -184,11 +184,13 @@ describe.concurrent("workflows run as on hosted runners", () => {
     const tree = `trap '' INT TERM; sleep 601 & (setsid sleep 602 &); env -i sh -c 'trap "" INT TERM; sleep 603' & sleep 604`;
     const steps = [
       "sleep 700 >/dev/null 2>&1 &",
-      { run: tree, timeoutMinutes: 0.03 },
+      // The real runner counts whole minutes.
+      { id: "slow", run: tree, timeoutMinutes: process.env.LAB_RUNNER ? 1 : 0.03 },
       { id: "after", if: "always()", run: "ps -o stat,args | grep -E 'sleep [0-9]|^Z' | grep -v grep | cut -c6-" },
     ];
     const job = await lab.real.job("k", steps, GLIBC);
     expect(job.result).toBe("failed");
+    expect(job.step("slow").log).toContain("##[error]Berth: the step timed out");
     expect(job.step("after").output).toBe("sleep 700\n");
   });
 
@@ -209,7 +211,7 @@ describe.concurrent("workflows run as on hosted runners", () => {
       { id: "daemon", run: "(while :; do sleep 2; echo late; done) & echo a >/dev/stdout; echo b >/dev/stdout" },
       { id: "first", run: "until [ -e second ]; do sleep 0.1; done; echo first", background: true },
       { id: "second", run: "sleep 2; touch second; echo second" },
-      { id: "big", run: "yes 0123456789012345678901234567890123456789012345678 | head -n 4000000" },
+      { id: "big", run: "yes 0123456789012345678901234567890123456789012345678 2>&- | head -n 4000000" },
     ];
     const job = await lab.real.job("k", steps, GLIBC);
     expectSuccess(job);
@@ -217,7 +219,10 @@ describe.concurrent("workflows run as on hosted runners", () => {
     const expected = createHash("sha256").update(
       "0123456789012345678901234567890123456789012345678\n".repeat(4_000_000),
     );
-    expect(job.step("big")).toMatchObject({ bytes: 200_000_000, sha256: expected.digest("hex") });
+    const { bytes, sha256, lostLines } = job.step("big");
+    // The real runner does not upload the first block of a long log to the stand-in, but says how many lines it logged.
+    if (process.env.LAB_RUNNER) expect(bytes / 50 + lostLines).toBeGreaterThanOrEqual(4_000_000);
+    else expect({ bytes, sha256 }).toEqual({ bytes: 200_000_000, sha256: expected.digest("hex") });
   });
 });
 

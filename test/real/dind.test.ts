@@ -8,19 +8,18 @@ test("dockerd is ready before the runner registers, is counted in the berth, and
   const { real } = lab;
 
   const slow = { spec: { containers: [{ name: "dind", env: [{ name: "DELAY", value: "5" }] }] } };
-  // The image has no iptables.
   const dind = {
     ...sized("700m"),
     image: "lab.test/dind:1",
     mtu: 1300,
     registryMirror: "https://mirror.lab.test",
-    args: ["--iptables=false"],
+    args: ["--label=pool=d"],
   };
   await real.install({
     pools: { d: { mode: "dind", dind, runner: { ...sized("100m"), image: "lab.test/runner:docker", template: slow } } },
   });
   const steps = [
-    { id: "info", run: "docker info --format '{{.RegistryConfig.Mirrors}}'" },
+    { id: "info", run: "docker info --format '{{.RegistryConfig.Mirrors}} {{.Labels}}'" },
     "tar -C / -c bin lib lib64 | docker import - base; echo shared >file",
     {
       id: "run",
@@ -30,7 +29,7 @@ test("dockerd is ready before the runner registers, is counted in the berth, and
   const job = await real.job("d", steps);
   expectSuccess(job);
   expect([job.step("info").output, job.step("run").output]).toEqual([
-    "[https://mirror.lab.test/]\n",
+    "[https://mirror.lab.test/] [pool=d]\n",
     "1300\nshared\n42\n",
   ]);
   expect(podRoom(real.seen.get(job.runnerName ?? "")).cpu).toBe(800);

@@ -77,6 +77,7 @@ test.for([
     await real.printed(job, "waiting");
     await real.admin.kubectl(...command(job.runnerName ?? ""));
     expect(await job.done).toMatchObject({ result: "failed", lost: false });
+    expect(job.log).toContain(`##[error]Berth: the job was stopped, as ${reason}`);
     await until("the reason is logged", async () => (await real.logs()).includes(`the job was stopped, as ${reason}`));
   },
 );

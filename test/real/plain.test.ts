@@ -13,7 +13,7 @@ const pools = {
 const lab = useRelease("plain", { pools });
 
 const many = (count: number, pool: string, run: string) =>
-  Array.from({ length: count }, () => lab.real.queue(pool, [run]));
+  Array.from({ length: count }, () => lab.real.queue(pool, [{ id: "s", run }]));
 const logged = (pattern: RegExp) => until(`${pattern} is logged`, async () => pattern.test(await lab.real.logs()));
 
 test("20 jobs over two pools, more than fit, all run on two kubelets and leave nothing", async () => {
@@ -22,7 +22,7 @@ test("20 jobs over two pools, more than fit, all run on two kubelets and leave n
     [...many(14, "small", "sleep 1; id -u"), ...many(6, "large", "sleep 1; id -u")].map((job) => job.done),
   );
   expectSuccess(...jobs);
-  expect(new Set(jobs.map((job) => job.steps.find(({ output }) => output)?.output))).toEqual(new Set(["1001\n"]));
+  expect(new Set(jobs.map((job) => job.step("s").output))).toEqual(new Set(["1001\n"]));
   expect(new Set(jobs.map((job) => real.nodeOf(job)))).toEqual(new Set(["n1", "n2"]));
   await real.quiet();
   expect([...real.seen.values()].filter(({ status }) => status.reason)).toEqual([]);
@@ -87,16 +87,22 @@ test("a runner that is killed for lack of memory has its reason recorded, and it
   expect(real.github.reused).toEqual([]);
 });
 
-test("an image that cannot be pulled and a runner that is too old are named, and corrected values recover", async () => {
+test("an image that cannot be pulled and a runner that is too old are named, and jobs run once that is mended", async () => {
   const { real } = lab;
-  const old = runnerWith({ env: [{ name: "LAB_RUNNER_VERSION", value: "2.300.0" }] });
-  await real.install({ pools: { ...pools, typo: { runner: { image: "lab.test/runner:typo" } }, old } });
-  const waiting = [real.queue("typo", ["true"]), real.queue("old", ["true"])];
+  await real.install({ pools: { ...pools, typo: { runner: { image: "lab.test/runner:typo" } } } });
+  const waiting = [real.queue("typo", ["true"])];
   await logged(/the image lab.test\/runner:typo cannot be pulled/);
-  await logged(/refuses this version of the runner as too old; set a newer runner.image/);
   expectSuccess(await real.job("small", ["true"]));
-  expect(real.github.scaleSet("old").session).toBeDefined();
-  await real.install({ pools: { ...pools, typo: {}, old: {} } });
+
+  const { settings } = real.github;
+  const { minRunnerVersion } = settings;
+  settings.minRunnerVersion = "99.0.0";
+  waiting.push(real.queue("small", ["true"]));
+  await logged(/refuses this version of the runner as too old; set a newer runner.image/);
+  expect(real.github.scaleSet("small").session).toBeDefined();
+  settings.minRunnerVersion = minRunnerVersion;
+
+  await real.install({ pools: { ...pools, typo: {} } });
   expectSuccess(...(await Promise.all(waiting.map((job) => job.done))));
 });
 

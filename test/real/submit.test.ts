@@ -36,7 +36,7 @@ jobs:
       - run: echo "tests ended in \${{ needs.test.result }}"
 `;
 
-const lab = useRelease("submit");
+const lab = useRelease("submit", undefined, { route: "address" });
 
 test("submit runs needs, outputs and a fail-fast matrix, and prints no secret", async () => {
   const { real } = lab;

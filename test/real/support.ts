@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterAll, beforeAll, beforeEach, expect, onTestFailed, onTestFinished } from "vitest";
-import type { GitHubOptions, Job } from "../lab/github/index.ts";
+import type { Job } from "../lab/github/index.ts";
 import { Real } from "../lab/real.ts";
 
 /** One release for the whole file. The result is usable inside tests and later hooks. */
-export function useRelease(name: string, values?: object, github?: GitHubOptions): { real: Real } {
+export function useRelease(name: string, values?: object, github?: Parameters<typeof Real.start>[1]): { real: Real } {
   const holder = {} as { real: Real };
   beforeAll(async () => {
     holder.real = await Real.start(name, github);

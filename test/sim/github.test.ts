@@ -1,10 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { renew, trustBundle } from "../../coordinator/platform/certificates.ts";
 import { PORT } from "../../shared/config/release.ts";
 import { NEVER } from "../lab/github/index.ts";
 import { LabRelease } from "../lab/release.ts";
 import { nodes } from "../lab/sim/index.ts";
-import { proxyTo } from "../lab/proxy.ts";
+import { startProxy } from "../lab/proxy.ts";
 import { until } from "../lab/until.ts";
 import {
   cpus,
@@ -71,7 +71,8 @@ test("github.com and ghe.com are reached at their API hosts, through a proxy wit
     ["api.acme.ghe.com", "https://acme.ghe.com/acme"],
   ] as const) {
     const sim = await simulate({ nodes: nodes(1), github: { tls: certificates.leaves[host] } });
-    const { url: proxyUrl, tunnels } = await proxyTo(sim.github.url);
+    const { url: proxyUrl, tunnels, close } = await startProxy(sim.github.url);
+    onTestFinished(close);
     await sim.release.setSecret("login", { username: "me", password: "p@ss/word\n" });
     await sim.admin.apply({
       apiVersion: "v1",

@@ -136,7 +136,7 @@ layer_tools() {
   copy_libraries_of "$helpers/git-remote-http"
   ln -s git-remote-http ".$helpers/git-remote-https"
   ln -s /usr/local/bin/git ".$helpers/git"
-  cp "$helpers"/git-{submodule,sh-setup,sh-i18n} ".$helpers"
+  cp "$helpers"/git-{submodule,sh-setup,sh-i18n,sh-i18n--envsubst} ".$helpers"
   mkdir -p usr/share/git-core/templates
   install -D -m 644 {,.}/etc/ssl/certs/ca-certificates.crt
 }
