@@ -27,6 +27,7 @@ import { Caretaker } from "./runners/caretaker.ts";
 import type { Deadline } from "./runners/deadline.ts";
 import { Supervisors } from "./runners/supervisors.ts";
 import type { AgentContext } from "./node/context.ts";
+import { sampleLoad } from "./node/load-sampler.ts";
 import { vacancyOf } from "./node/vacancy.ts";
 import { NodeView } from "./node/view.ts";
 
@@ -43,9 +44,9 @@ export interface AgentOptions {
 
 /** All agents share one queue at the API server, and each connection costs both sides a handshake. */
 const CALLS_AT_ONCE = 4;
-const SAMPLE_EVERY = 10 * SECOND;
+/** A node that uses more of its memory than this takes no new berth. */
 const MEMORY_PRESSURE = 0.95;
-/** A change of leader takes less, and is not worth a line in every agent's log. */
+/** How long the coordinator must be away before the agent logs it. A change of leader is over sooner. */
 const REPORT_AFTER = 20 * SECOND;
 
 /** One node's agent. Aborting the signal ends it as a crash would; `stop` resolves when it may go. */
@@ -62,10 +63,11 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
     nodeName,
     view,
   };
-  let listener: LinkServer | undefined;
+  let linkServer: LinkServer | undefined;
   let tls: Record<string, string> = {};
   let load = { cpu: 0, memory: 0 };
   let notice: Deadline | undefined;
+  /** The last advert that was sent on the present link, as JSON. */
   let advertised = "";
   let failingSince: number | undefined;
   let wake = () => {};
@@ -73,12 +75,12 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
   const health = new Hono()
     .get("/livez", (c) => c.text("ok"))
     .get("/readyz", (c) =>
-      listener ? c.text("ok") : c.text("waiting for the API server and the coordinator's certificates", 503),
+      linkServer ? c.text("ok") : c.text("waiting for the API server and the coordinator's certificates", 503),
     )
-    .get("/healthz", (c) => c.json({ serving: Boolean(listener), coordinator: advertised !== "", closed: closed() }));
+    .get("/healthz", (c) => c.json({ serving: Boolean(linkServer), coordinator: advertised !== "", closed: closed() }));
   await serveHttp(health, options.listen.health, signal);
 
-  const useCertificate = () => listener?.useCertificate({ key: tls["tls.key"] ?? "", cert: tls["tls.crt"] ?? "" });
+  const useCertificate = () => linkServer?.useCertificate({ key: tls["tls.key"] ?? "", cert: tls["tls.crt"] ?? "" });
   const certified = Promise.withResolvers<void>();
   void watchOne<V1Secret>(context, paths.secrets(release.namespace), names.agentSecret, (secret) => {
     if (!secret) return;
@@ -91,6 +93,7 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
     certified.promise,
   ]);
 
+  /** Why the node takes no new berth, if it does not. */
   function closed(): string | undefined {
     if (!view.node) return "is gone";
     return closureOf(view.node)?.reason ?? (load.memory > MEMORY_PRESSURE ? "is short of available memory" : undefined);
@@ -118,6 +121,7 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
       onError(error) {
         failingSince ??= Date.now();
         if (Date.now() - failingSince < REPORT_AFTER) return;
+        // One line is enough for each outage.
         failingSince = Number.POSITIVE_INFINITY;
         log.warn(`cannot reach the coordinator, and will keep trying; running jobs go on: ${messageOf(error)}`);
       },
@@ -145,7 +149,8 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
     advertised = text;
   }
 
-  function pass(): void {
+  /** Keeps the earliest time at which a spot notice or a shutdown will end the node. */
+  function followNotice(): void {
     const { noticeMs, reason } = (view.node && closureOf(view.node)) ?? {};
     const at = Date.now() + (noticeMs ?? 0);
     if (!noticeMs) notice = undefined;
@@ -153,6 +158,10 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
       notice = { at, reason: `its node ${reason}` };
       log.warn(`the node ${reason}; running jobs have ${noticeMs / SECOND} s`);
     }
+  }
+
+  function pass(): void {
+    followNotice();
     supervisors.pass(notice);
     caretaker.pass();
     advertise();
@@ -161,24 +170,20 @@ export async function startAgent(options: AgentOptions, signal: AbortSignal): Pr
   wake = startLoop(pass, 2 * SECOND, log, signal);
   view.on("change", wake);
   wake();
-  void (async () => {
-    // The first sample is the average since boot.
-    await options.measureLoad();
-    for (await pause(SECOND, signal); !signal.aborted; await pause(SAMPLE_EVERY, signal)) {
-      const { cpu, memory } = await options.measureLoad();
-      const coarse = (share: number) => Math.round(share * 50) / 50 || 0;
-      load = { cpu: coarse(cpu), memory: coarse(memory) };
-    }
-  })();
-  listener = await serveLinks(options.listen.link, supervisors, signal);
+  const onSample = (sample: Advert["load"]) => {
+    load = sample;
+  };
+  void sampleLoad(() => options.measureLoad(), onSample, signal);
+  linkServer = await serveLinks(options.listen.link, supervisors, signal);
   useCertificate();
 
   return {
-    /** Removing the node's label removes the agent's pod, but running jobs may still need containers made. */
+    /** An agent whose node has lost its label stays until the node's jobs end, since they may still need containers. */
     async stop() {
-      // When the node shuts down, our SIGTERM comes about as soon as the notice that we must pass on.
+      // At a node's shutdown, SIGTERM can come just before the notice does, and the supervisors must still get that notice.
       if (view.pods.size > 0) await pause(SECOND, signal);
-      await view.until(() => !view.node || isOptedIn(view.node) || view.pods.size === 0 || undefined, signal);
+      const mayLeave = () => !view.node || isOptedIn(view.node) || view.pods.size === 0;
+      await view.until(() => mayLeave() || undefined, signal);
     },
   };
 }

@@ -11,7 +11,7 @@ export interface BerthFacts {
   /** The workspace's path in the runner's container, and its volume for other pods. */
   work: string;
   workVolume: V1Volume;
-  /** The limit of a container for which the pool sets none. Without one the pod would be BestEffort, and could not grow. */
+  /** The memory limit where the pool sets none. A pod with no limit and no requests is BestEffort, and cannot be resized. */
   nodeMemory: string;
 }
 
@@ -20,7 +20,7 @@ export function factsOf(runner: V1Pod, nodeMemory: string): BerthFacts {
   const plan = planOf(runner);
   if (!plan) throw new Refusal("this pool runs no containers; use a pool with mode: kubernetes");
   const mounts = runner.spec?.containers.find(({ name }) => name === CONTAINER.runner)?.volumeMounts;
-  // A directory on the node is the runner's own emptyDir, so the kubelet counts it and removes it, whatever we do.
+  // A workspace on the node is the runner pod's own emptyDir, so the kubelet counts its size and removes it with that pod.
   const source = plan.kubeletRoot
     ? {
         hostPath: {

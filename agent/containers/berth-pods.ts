@@ -9,14 +9,14 @@ import { CLEAN_UP_GRACE_SECONDS } from "../node/own-pods.ts";
 import type { AgentContext } from "../node/context.ts";
 import type { Manifests } from "./assemble.ts";
 
-/** For the pull of a very large image. */
+/** Long enough for the pull of a very large image. */
 const START_DEADLINE = 45 * MINUTE;
 const LOOK_EVERY = 2 * SECOND;
-/** The kubelet retries these for good, and reports them in Events only. */
+/** Mount failures that will not pass. The kubelet retries them for ever, and reports them in Events only. */
 const HOPELESS =
   /(secret|configmap|persistentvolumeclaim)s? "[^"]*" not found|non-existent (config|secret) key|hostPath type check failed/;
 
-/** The pods that one runner pod asks for. Waits end with the link that asked. */
+/** The workflow and step pods of one berth. Each wait ends when the supervisor's link closes. */
 export class BerthPods {
   readonly #context: AgentContext;
   readonly #signal: AbortSignal;
@@ -43,7 +43,7 @@ export class BerthPods {
       );
       await kube.create(this.path(), pod).catch(tolerate(409));
     } catch (error) {
-      // A quota empties as other jobs end, so the supervisor asks again.
+      // A full quota frees up as other jobs end, so that is no refusal, and the supervisor asks again.
       if (!hasStatus(error, 400, 403, 413, 422) || error.message.includes("exceeded quota")) throw error;
       throw new Refusal(`the cluster refuses the job's pod: ${error.message}`);
     }
@@ -105,13 +105,12 @@ export class BerthPods {
     return Buffer.concat(chunks).toString().trimEnd();
   }
 
+  /** Passes the pod's Events on to the job's log, and throws when the pod will not start. */
   async #narrate(name: string, signal: AbortSignal): Promise<never> {
     let said: string | undefined;
-    for (
-      let waited = 0, step = LOOK_EVERY;
-      waited < START_DEADLINE;
-      waited += step, step = Math.min(step * 1.5, 30 * SECOND)
-    ) {
+    let waited = 0;
+    for (let step = LOOK_EVERY; waited < START_DEADLINE; step = Math.min(step * 1.5, 30 * SECOND)) {
+      waited += step;
       await pause(step, signal);
       signal.throwIfAborted();
       const event = await this.hindrance(name);

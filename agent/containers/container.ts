@@ -80,7 +80,7 @@ function draft(facts: BerthFacts, name: string, request: ContainerRequest, base:
   if (hostIpc && !plan.allow.privileged)
     throw notAllowed("--ipc host (--shm-size may be what you need)", "allowPrivileged");
   const shm = options["shm-size"]?.at(-1);
-  // What the pool mounts at a path comes first: that is how it supplies a cache that workflows ask of the node.
+  // The pool's own mount at a path wins. A pool can so supply a cache where workflows ask for a folder of the node.
   const wanted = [...request.mounts, ...mountsIn(options)].filter(
     ({ target }) => !base.volumeMounts?.some(({ mountPath }) => mountPath === target),
   );

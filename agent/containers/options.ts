@@ -23,7 +23,7 @@ const HONOURED = [
 ] as const;
 const SWITCHES = ["privileged", "read-only", "no-healthcheck"] as const;
 
-/** These make no difference to a job in a pod. */
+/** Options that make no difference to a job in a pod. */
 const NEEDLESS = [
   "label",
   "expose",
@@ -36,7 +36,7 @@ const NEEDLESS = [
   "health-start-interval",
 ];
 const NEEDLESS_SWITCHES = ["init", "rm", "tty", "interactive"];
-/** These have no counterpart, and a job can usually do without them. */
+/** Options that a pod cannot express, and that a job can usually do without. */
 const SKIPPED = [
   "ulimit",
   "memory-swap",

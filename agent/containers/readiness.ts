@@ -7,10 +7,10 @@ import type { BerthPods } from "./berth-pods.ts";
 import { type Progress, progressOf } from "./progress.ts";
 import { SHARED_NETWORK, type WorkflowDraft } from "./drafts.ts";
 
-/** Two services of one image may pass each other's health checks, until the one that lost the port exits. */
+/** How long to watch two services of one image. Both pass a health check on one port, until the one that lost it exits. */
 const TWINS_SETTLE = 3 * SECOND;
 
-/** Services that name their ports have been checked already. */
+/** Whether two services of one image may want the same port. A clash of declared ports is refused before the pod is made. */
 function mayClash(services: Drafted[]): boolean {
   const byImage = Map.groupBy(services, ({ request }) => request.image.replace(/[:@][^/]*$/, ""));
   return byImage.values().some((twins) => twins.length > 1 && twins.some(({ ports }) => ports.length === 0));

@@ -1,7 +1,7 @@
 import { SECOND } from "../../shared/runtime/time.ts";
 
 const STAMP = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d) /;
-/** A container's two streams are stamped apart, so lines can be slightly out of order. */
+/** The runtime stamps stdout and stderr separately, so a log's time stamps can be out of order by this much. */
 const DISORDER = SECOND;
 
 /** Reads a container's stamped log across broken streams, so that each line comes once. */

@@ -3,21 +3,22 @@ import { LABEL, type Role } from "../../shared/pods/labels.ts";
 import { type Advert, type FillerKind, MOST_FILLER_KINDS } from "../../shared/protocol/messages.ts";
 import { minus, plus, podRoom, type Room, toRoom } from "../../shared/pods/room.ts";
 
+/** One pod of the node, as far as its room matters. */
 export interface Tenant {
   room: Room;
   /** A scout or usher of this release, which the coordinator can remove. */
-  placeholder?: boolean;
+  removable?: boolean;
   /** Someone else's pod of negative priority. */
   filler?: FillerKind;
-  /** Of a DaemonSet, or static. */
+  /** A pod of a DaemonSet or a static pod, which never leaves. */
   resident?: boolean;
 }
 
 export type Vacancy = Pick<Advert, "allocatable" | "attainable" | "free" | "reclaimable" | "fillers">;
 
-/** A job had better ask for a new node than wait longer for a pod to leave. */
+/** A pod with a longer grace period is not counted as a filler, since a new node would come sooner than it leaves. */
 const LONGEST_FILLER_GRACE_SECONDS = 120;
-const PLACEHOLDERS: (string | undefined)[] = ["scout", "usher"] satisfies Role[];
+const REMOVABLE_ROLES: (string | undefined)[] = ["scout", "usher"] satisfies Role[];
 
 /** Where this release's job pods are, and what owns them. */
 export interface Ownership {
@@ -29,7 +30,7 @@ export function tenantOf(pod: V1Pod, own: Ownership): Tenant {
   const { namespace = "", labels = {}, ownerReferences = [] } = pod.metadata ?? {};
   const room = podRoom(pod);
   if (namespace === own.namespace && ownerReferences[0]?.name === own.anchor)
-    return { room, placeholder: PLACEHOLDERS.includes(labels[LABEL.role]) };
+    return { room, removable: REMOVABLE_ROLES.includes(labels[LABEL.role]) };
   if (ownerReferences.some(({ kind }) => kind === "DaemonSet" || kind === "Node")) return { room, resident: true };
   const { priority = 0, terminationGracePeriodSeconds = 0 } = pod.spec ?? {};
   return priority < 0 && terminationGracePeriodSeconds <= LONGEST_FILLER_GRACE_SECONDS
@@ -40,15 +41,18 @@ export function tenantOf(pod: V1Pod, own: Ownership): Tenant {
 export function vacancyOf(node: V1Node | undefined, tenants: Iterable<Tenant>): Vacancy {
   const allocatable = toRoom(node?.status?.allocatable);
   const kinds = new Map<string, FillerKind>();
-  let [attainable, free, reclaimable, filled]: [Room, Room, Room, Room] = [allocatable, allocatable, {}, {}];
-  for (const { room, placeholder, filler, resident } of tenants) {
+  let attainable = allocatable;
+  let free = allocatable;
+  let reclaimable: Room = {};
+  let filled: Room = {};
+  for (const { room, removable, filler, resident } of tenants) {
     free = minus(free, room);
     if (resident) attainable = minus(attainable, room);
-    if (placeholder) reclaimable = plus(reclaimable, room);
+    if (removable) reclaimable = plus(reclaimable, room);
     if (!filler) continue;
-    // An usher cannot preempt for pod slots: it needs only one.
+    // A filler's pod slot cannot be reclaimed: the usher that preempts fillers is one pod, and so frees one slot at most.
     filled = plus(filled, { ...room, pods: 0 });
-    // Nothing replaces a pod without labels, and its kind would match its whole namespace.
+    // A filler without labels has no controller to replace it, and an empty selector would match its whole namespace.
     if (Object.keys(filler.labels).length > 0) kinds.set(JSON.stringify(filler), filler);
   }
   const fillers = { room: filled, kinds: [...kinds.values()].slice(0, MOST_FILLER_KINDS) };

@@ -20,7 +20,7 @@ export class Caretaker {
   readonly #context: AgentContext;
   readonly #actions: BackgroundActions;
   readonly #stageOf: (berth: string) => Stage | undefined;
-  /** Workflow pods whose room stays with their runner. */
+  /** Workflow pods that could not be resized, so that their room stays with the runner pod. */
   readonly #givenUp = new Set<string>();
 
   constructor(context: AgentContext, stageOf: (berth: string) => Stage | undefined) {

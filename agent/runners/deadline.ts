@@ -5,7 +5,10 @@ export interface Deadline {
   reason: string;
 }
 
-/** The earlier of the node's notice and the end of the pod's grace period. A held-back eviction shows on the node only. */
+/**
+ * When a pod will be ended: at the node's notice or at the end of the pod's grace period, whichever is earlier. The notice
+ * counts by itself because an eviction that the disruption budget refuses leaves no mark on the pod.
+ */
 export function deadlineOf({ metadata }: V1Pod, notice: Deadline | undefined): Deadline | undefined {
   if (!metadata?.deletionTimestamp) return notice;
   const at = new Date(metadata.deletionTimestamp).getTime();

@@ -18,12 +18,12 @@ import { containerHandlers } from "../containers/handlers.ts";
 import { roleOf } from "../node/own-pods.ts";
 import { type Deadline, deadlineOf } from "./deadline.ts";
 
-/** The supervisor's own, and room for one that is half closed. More can only come from the job. */
+/** The supervisor needs one link, and earlier ones may not have closed yet. Any more come from the job's own code. */
 const LINKS_PER_BERTH = 3;
 
 interface Session {
   stage?: Stage;
-  /** With the deadline that each has been told. */
+  /** Each open link, with the deadline that it was last sent. */
   links: Map<Link<SupervisorApi>, number | undefined>;
 }
 

@@ -34,7 +34,7 @@ function run(files, name?) {
 }
 
 function podOf(values) {
-  const setting = { names: namesOf({ name: "b", namespace: "b" }), set: "s", agentIp: "10.0.0.1" };
+  const setting = { names: namesOf({ name: "b", namespace: "b" }), poolKey: "s", agentIp: "10.0.0.1" };
   return runnerPod(poolsOf(checkValues(values).values)[0], setting, "programs");
 }
 

@@ -21,7 +21,7 @@ function claimCharges({ spec }: V1Pod): Room[] {
 
 /** What one berth counts against a quota, by the quota's names. `admitted` includes what the cluster injects. */
 function chargeOf(pool: Pool, release: Release, admitted: Room | undefined): Room {
-  const pod = runnerPod(pool, { names: namesOf(release), set: "", agentIp: "" }, "");
+  const pod = runnerPod(pool, { names: namesOf(release), poolKey: "", agentIp: "" }, "");
   const { pods = 1, ...requests } = admitted ?? podRoom(pod);
   const { containers = [], initContainers = [] } = pod.spec ?? {};
   const running = [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === "Always")];

@@ -49,7 +49,7 @@ export function envOf({ environmentVariables }: Pick<HookContainer, "environment
   return Object.entries(environmentVariables ?? {}).map(([name, value]) => [name, value ?? ""]);
 }
 
-/** The runner does not send these two, though Docker jobs have them. */
+/** Variables that a step has under Docker, and that the runner does not send to a hook. */
 export const ACTIONS_ENV: [string, string][] = [
   ["GITHUB_ACTIONS", "true"],
   ["CI", "true"],

@@ -4,9 +4,9 @@ import { pause, SECOND } from "../../shared/runtime/time.ts";
 import type { Call } from "../runner/hook-protocol.ts";
 import { readFifo } from "./fifo.ts";
 
-/** All that an ended step can have left in a pipe, with plenty to spare. More comes from a daemon that it left behind. */
+/** How much is still relayed after a step has exited. A pipe holds far less, so any more comes from a daemon. */
 const AFTER_EXIT_BYTES = 4 * 1024 * 1024;
-/** For a `tee` or the like that outlives the step by a moment. */
+/** How long output is still relayed after a step has exited, for a `tee` or the like that outlives it. */
 const AFTER_EXIT = SECOND;
 
 export interface Relay {
@@ -37,7 +37,7 @@ export function relayOutput(path: string, stream: 1 | 2, call: Call): Relay {
       allowance = AFTER_EXIT_BYTES;
       fifo.resume();
       const finished = childController();
-      // Timers run before reads, so after a stall the reads must get one more turn.
+      // Node runs timers before reads. After a stall the timer can fire with output unread, so reads get one more turn.
       await Promise.race([closed, pause(AFTER_EXIT, finished.signal).then(() => setImmediate())]);
       finished.abort();
       allowance = 0;

@@ -6,7 +6,7 @@ import type { namesOf } from "../config/release.ts";
 /** What a pool's pods need to know of the release. */
 export interface Setting {
   names: ReturnType<typeof namesOf>;
-  set: string;
+  poolKey: string;
   /** The cluster IP of the agents' Service. A name would fail under a template's own DNS settings, and on Windows. */
   agentIp: string;
 }
@@ -29,9 +29,9 @@ export function podDefaults({ names }: Setting): V1Pod {
 }
 
 /** What a template may not override. */
-export function podIdentity(pool: Pool, { names, set }: Setting, role: Role): V1Pod {
+export function podIdentity(pool: Pool, { names, poolKey }: Setting, role: Role): V1Pod {
   return {
-    metadata: { labels: { [LABEL.role]: role, [LABEL.pool]: pool.name, [LABEL.set]: set } },
+    metadata: { labels: { [LABEL.role]: role, [LABEL.pool]: pool.name, [LABEL.set]: poolKey } },
     spec: {
       containers: [],
       os: { name: pool.os },

@@ -52,7 +52,7 @@ function workflowPlan(pool: Pool, setting: Setting, runner: RunnerInfo, onClaim:
 export function kubernetesLayer(pool: Pool, setting: Setting, runner: RunnerInfo, onClaim: boolean): Part<V1Pod> {
   const plan = workflowPlan(pool, setting, runner, onClaim);
   const { pods: _, ...share } = podRoom({ spec: { ...plan.spec, containers: [plan.job, ...plan.spec.containers] } });
-  // Limits of its own keep a LimitRange from giving it defaults that are below its requests.
+  // The sidecar gets limits of its own, since a LimitRange's default limits could be below its requests.
   const limits = Object.entries(toRoom(plan.job.resources?.limits)).map(([name, limit]) => [
     name,
     Math.max(limit, share[name] ?? 0),

@@ -10,7 +10,7 @@ function podOf(pool: object): any {
   );
   return runnerPod(
     parsed,
-    { names: namesOf({ name: "berth", namespace: "berth" }), set: "key", agentIp: "fd00::1" },
+    { names: namesOf({ name: "berth", namespace: "berth" }), poolKey: "key", agentIp: "fd00::1" },
     "programs",
   );
 }

@@ -101,7 +101,7 @@ export async function tryShape(parts: DryRunParts, pool: Pool, values: Values, p
   const { kube, release } = parts;
   const names = namesOf(release);
   const service = await kube.get<V1Service>(paths.services(release.namespace, names.agentService));
-  const setting = { names, set: poolKeyOf(pool), agentIp: service.spec?.clusterIP ?? "" };
+  const setting = { names, poolKey: poolKeyOf(pool), agentIp: service.spec?.clusterIP ?? "" };
   const runner = runnerPod(pool, setting, programs);
   const storageNotes = await checkStorage(parts, pool);
   const admitted = await dryRun(parts, runner, "runner");
