@@ -49,8 +49,8 @@ export interface LeaderOptions {
 
 /**
  * Wires one term of leadership, and resolves with a function that gives its status. All state is rebuilt from the pods,
- * the ledger and GitHub before anything is decided. The context's signal aborts when the term ends, which ends every call.
- * Each part declares in its own `Parts` which of the things here it calls.
+ * the ledger and GitHub before anything is decided. The context's signal aborts when the term ends, which ends every
+ * call. Each part declares in its own `Parts` which of the things here it calls.
  */
 export async function lead(context: Context, anchors: Anchors, options: LeaderOptions): Promise<() => Status> {
   const { kube, log, signal } = context;

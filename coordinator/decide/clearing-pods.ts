@@ -38,7 +38,9 @@ export function fencePod(scout: V1Pod, { name, node, priorityClassName }: Identi
   });
 }
 
-/** An usher requests the room of these scouts on one node. At priority 0 it preempts fillers, and no other neighbour. */
+/**
+ * An usher requests the room of these scouts on one node. At priority 0 it preempts fillers, and no other neighbour.
+ */
 export function usherPod(scouts: V1Pod[], { name, node, priorityClassName }: Identity): V1Pod {
   const [first = {}] = scouts;
   const containers = scouts

@@ -6,7 +6,9 @@ import { minus, plus, type Room, shortOf, total } from "../../shared/pods/room.t
 import type { FillerKind } from "../../shared/protocol/messages.ts";
 import type { Shape } from "../model/shape.ts";
 
-/** A node's room, less what has been launched there. `fillers` is the part of `reclaimable` that is not ours to delete. */
+/**
+ * A node's room, less what has been launched there. `fillers` is the part of `reclaimable` that is not ours to delete.
+ */
 export interface NodeRoom {
   free: Room;
   reclaimable: Room;

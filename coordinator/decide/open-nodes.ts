@@ -23,7 +23,9 @@ function transientRoom({ starting, idle, busy, leaving, ended }: ByPhase, advert
   return roomOf([...starting, ...justIdle, ...busy, ...leaving, ...justEnded]);
 }
 
-/** The berths whose supervisor has not reported yet, so that their pods are still being scheduled, pulled or started. */
+/**
+ * The berths whose supervisor has not reported yet, so that their pods are still being scheduled, pulled or started.
+ */
 export const podsStarting = ({ starting }: ByPhase): number => starting.filter(({ stage }) => !stage).length;
 
 /** The nodes that take new berths now. */

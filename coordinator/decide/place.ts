@@ -80,7 +80,9 @@ class Search {
   readonly #nodes: OpenNode[];
   /** For each of `FITS`, the first node that this pool has not ruled out. */
   readonly #cursors = FITS.map(() => 0);
-  /** For each of `FITS`, the first node that may have room. Pools of one size share it, and skip full nodes together. */
+  /**
+   * For each of `FITS`, the first node that may have room. Pools of one size share it, and skip full nodes together.
+   */
   readonly #firstWithRoom: number[];
 
   constructor(request: PoolRequest, nodes: OpenNode[], cluster: Room, firstWithRoom: number[]) {

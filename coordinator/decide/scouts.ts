@@ -68,7 +68,9 @@ function isUseless({ pod, revision, landedAt }: Scout, situation: ScoutSituation
   return landedAt !== undefined && situation.now - landedAt > AGENT_DEADLINE && !situation.hasAgent(pod.node ?? "");
 }
 
-/** Pending scouts go before those that hold room. Of those the youngest goes first: a node may be booting for the rest. */
+/**
+ * Pending scouts go before those that hold room. Of those the youngest goes first: a node may be booting for the rest.
+ */
 function byRemovalOrder(a: Scout, b: Scout): number {
   return Number(a.pod?.bound) - Number(b.pod?.bound) || b.requestedAt - a.requestedAt;
 }

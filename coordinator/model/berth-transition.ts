@@ -104,8 +104,8 @@ function progressAtStage(progress: Progress, stage: Stage, now: number): Progres
 }
 
 /**
- * A berth becomes busy on the first sign of a job: the supervisor's report, GitHub's `JobStarted`, the busy label on its
- * pod, or GitHub's refusal to remove its runner. A runner takes one job, so the berth never becomes idle again.
+ * A berth becomes busy on the first sign of a job: the supervisor's report, GitHub's `JobStarted`, the busy label on
+ * its pod, or GitHub's refusal to remove its runner. A runner takes one job, so the berth never becomes idle again.
  */
 function becomeBusy(progress: Progress, now: number, news?: Partial<Job>): Extract<Progress, { job: Job }> {
   if ("job" in progress) return { ...progress, job: { ...progress.job, ...news } };

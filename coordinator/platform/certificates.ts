@@ -58,7 +58,9 @@ function newLeaf(host: string, now: number, signer: KeyPair): Promise<KeyPair> {
   return issue("CN=berth", LEAF_LIFE, now, extensions, signer);
 }
 
-/** Keeps the certificates that are still good, and replaces the rest. A new authority is added halfway through the last. */
+/**
+ * Keeps the certificates that are still good, and replaces the rest. A new authority is added halfway through the last.
+ */
 export async function renew(pki: Pki, hosts: string[], now: number): Promise<Pki> {
   const authorities = pki.authorities.filter((pair) => age(pair, now) < AUTHORITY_LIFE);
   if (!authorities.some((pair) => age(pair, now) < AUTHORITY_LIFE / 2)) authorities.push(await newAuthority(now));

@@ -9,7 +9,9 @@ interface Parts {
   metrics: Pick<Metrics, "render">;
 }
 
-/** The probes and metrics of every replica. Neither probe depends on GitHub, since a restart would cure nothing there. */
+/**
+ * The probes and metrics of every replica. Neither probe depends on GitHub, since a restart would cure nothing there.
+ */
 export function healthRoutes({ isReady, status, metrics }: Parts): Hono {
   return new Hono()
     .get("/livez", (c) => c.text("ok"))

@@ -86,7 +86,8 @@ export class Metrics {
     if (scaleSetAssignTime) this.#startup.observe({ name: pool }, Math.max(0, startedAt - scaleSetAssignTime) / 1000);
     if (!queueTime) return;
     this.#wait.observe({ pool }, Math.max(0, startedAt - queueTime) / 1000);
-    // Each phase lasts from the end of the one before it. For a warm runner some ended before the job came, and are zero.
+    // Each phase lasts from the end of the one before it. For a warm runner some ended before the job came, and are
+    // zero.
     let from = queueTime;
     const ends = { github: scaleSetAssignTime, room: createdAt, pod: registeredAt, runner: startedAt };
     for (const phase of START_PHASES) {

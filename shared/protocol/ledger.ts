@@ -9,7 +9,9 @@ export const LEDGER_KEY = {
   drain: "drain",
 } as const;
 
-/** A scale set that a pool has used or found. It holds enough to delete the scale set after the pool has been removed. */
+/**
+ * A scale set that a pool has used or found. It holds enough to delete the scale set after the pool has been removed.
+ */
 export interface ScaleSetRecord extends Pick<Pool, "name" | "github" | "runnerGroup" | "proxy" | "githubServerTLS"> {
   /** Something else, such as ARC, was serving the scale set. */
   foreign?: boolean;

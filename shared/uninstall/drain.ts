@@ -93,7 +93,10 @@ function connect({ kube, release }: Drain, record: ScaleSetRecord, signal: Abort
   return new Connections(references, { clock: Date.now, signal, onCall() {} }).to(record);
 }
 
-/** GitHub refuses to remove a runner that has just taken a job. This then throws, until that runner's pod is marked busy. */
+/**
+ * GitHub refuses to remove a runner that has just taken a job. This then throws, until that runner's pod is marked
+ * busy.
+ */
 async function unregisterIdleRunners(context: Drain, signal: AbortSignal): Promise<void> {
   const pods = await listPods(context);
   for (const [poolKey, record] of Object.entries(await readScaleSets(context))) {

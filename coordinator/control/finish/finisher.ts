@@ -53,7 +53,9 @@ export class Finisher {
     }
   }
 
-  /** Removes the runner at GitHub, and then its pod. GitHub refuses if it has given the runner a job, which then runs. */
+  /**
+   * Removes the runner at GitHub, and then its pod. GitHub refuses if it has given the runner a job, which then runs.
+   */
   retire(berth: Berth, reason: string, now: number): void {
     const { kube, log, berths, registrar, wake } = this.#parts;
     const { id, namespace, pool, node } = berth;

@@ -39,7 +39,9 @@ function problemOf(error: unknown): string | undefined {
   return `a lost job cannot be re-run: ${messageOf(error)}${fix}`;
 }
 
-/** Re-runs jobs that were lost to infrastructure, for the pools that ask for it. GitHub allows that once a run is over. */
+/**
+ * Re-runs jobs that were lost to infrastructure, for the pools that ask for it. GitHub allows that once a run is over.
+ */
 export class Reruns {
   readonly #parts: Parts;
   /** Why the last try failed, for each intent that is still open. */

@@ -20,7 +20,9 @@ export interface PoolState {
 export type PoolEvent =
   { type: "reconfigured"; config: Pool } | { type: "time-passed" } | SessionEvent | PreflightEvent | StartsEvent;
 
-/** Identifies a pool by its scale set. A pool that moves to another URL or group is a new one, and the old one drains. */
+/**
+ * Identifies a pool by its scale set. A pool that moves to another URL or group is a new one, and the old one drains.
+ */
 export function poolKeyOf({ name, github, runnerGroup = "default" }: Pool): string {
   return shortHash([addressOf(github.url).url, runnerGroup, name].map((part) => part.toLowerCase()));
 }
