@@ -15,7 +15,7 @@ export interface Shape {
   revision: string;
   /** Where the pool's berths run. */
   namespace: string;
-  /** The ConfigMap that holds the supervisor and the hook. */
+  /** The ConfigMap that holds the programs that run inside the pods. */
   programs: string;
   runner: V1Pod;
   scout: V1Pod;
