@@ -131,7 +131,9 @@ export async function burst(recorder: Recorder, options: Options): Promise<void>
       await player.finish();
       await pause(2 * SECOND);
 
-      const [written, used, reached] = [audit.mark(), stage.meter(), milestones(stage, player.namespace)];
+      const written = audit.mark();
+      const used = stage.meter();
+      const reached = milestones(stage, player.namespace);
       const waits = await player.start(jobs);
       const cpu = used();
       recorder.add("p95", "ms", side, percentile(waits, 0.95));

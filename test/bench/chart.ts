@@ -5,7 +5,11 @@ import { BERTH, FLOOR, type Result } from "./result.ts";
 import { ratio } from "./table.ts";
 import { TARGETS } from "./targets.ts";
 
-const [WIDTH, LEFT, RIGHT, TOP, ROW] = [760, 130, 190, 40, 20];
+const WIDTH = 760;
+const LEFT = 130;
+const RIGHT = 190;
+const TOP = 40;
+const ROW = 20;
 const COLOUR: Record<string, string> = { [BERTH]: "#0969da", [FLOOR]: "#8c959f" };
 const PEER_COLOUR = "#bc4c00";
 
@@ -27,7 +31,8 @@ function comparisons(results: Result[]) {
 export function chart(results: Result[]): string {
   const groups = comparisons(results);
   const logs = groups.flatMap(({ berth, sides }) => sides.map(([, value]) => Math.log2(value / berth)));
-  const [least, most] = [Math.floor(Math.min(0, ...logs)), Math.ceil(Math.max(1, ...logs))];
+  const least = Math.floor(Math.min(0, ...logs));
+  const most = Math.ceil(Math.max(1, ...logs));
   const x = (log: number) => LEFT + ((log - least) / (most - least)) * (WIDTH - LEFT - RIGHT);
   const marks: string[] = [];
   let y = TOP;
@@ -36,7 +41,8 @@ export function chart(results: Result[]): string {
     marks.push(text(12, y, title, 'font-weight="bold"'));
     for (const [side, value] of sides) {
       y += ROW;
-      const [end, colour] = [x(Math.log2(value / berth)), COLOUR[side] ?? PEER_COLOUR];
+      const end = x(Math.log2(value / berth));
+      const colour = COLOUR[side] ?? PEER_COLOUR;
       marks.push(
         text(24, y, side),
         `<path d="M${x(0).toFixed(1)} ${y - 4}H${end.toFixed(1)}" stroke="${colour}" stroke-width="4"/>`,

@@ -1,6 +1,6 @@
 // What needs a pod of its own: a job's services, and a `docker://` step.
 import { JOB_CONTAINER } from "./real/bare.ts";
-import { HookSides, hookMs } from "./real/hook-sides.ts";
+import { HookSides, durationOf } from "./real/hook-sides.ts";
 import { BERTH, FLOOR, type Recorder } from "./result.ts";
 import { turns } from "./stats.ts";
 
@@ -31,7 +31,7 @@ export async function containers(
       services: Object.fromEntries(some.map(({ name, image, port }) => [name, { image, env: { PORT: port } }])),
       steps: [{ run: `for port in ${some.map(({ port }) => port).join(" ")}; do wget -qO- localhost:$port; done` }],
     });
-    return hookMs(job, "Initialize containers");
+    return durationOf(job, "Initialize containers");
   }
 
   async function stepMs(side: string): Promise<number> {
@@ -39,7 +39,7 @@ export async function containers(
     const step = { id: "step", uses: `docker://${ECHO}`, with: { entrypoint: "echo", args: "said" } };
     const job = await sides.play(side, { steps: [step] });
     if (!job.step(step.id).output.includes("said")) throw new Error(`the step's output is missing:\n${job.log}`);
-    return hookMs(job, step.id);
+    return durationOf(job, step.id);
   }
 
   const order = [...turns([BERTH, FLOOR, ...peers], rounds)].map(([side]) => side);

@@ -73,7 +73,8 @@ async function play(recorder: Recorder, real: Real, side: string, count: number)
 export async function crowded(recorder: Recorder, { jobs, arc, hook }: Options): Promise<void> {
   const [hookName, hookFile] = Object.entries(hook)[0] ?? [];
   if (Object.keys(hook).length !== (arc ? 1 : 0)) throw new Error("--arc and one --hook go together here");
-  const [runner, workflow] = [sized(MILLICORES.runner), sized(MILLICORES.workflow)];
+  const runner = sized(MILLICORES.runner);
+  const workflow = sized(MILLICORES.workflow);
   const real = await installBerth({ [BERTH]: { mode: "kubernetes", maxRunners: MAX_RUNNERS, runner, workflow } });
   Object.assign(recorder.settings, { millicores: MILLICORES, maxRunners: MAX_RUNNERS, neighbours: NEIGHBOURS });
   await play(recorder, real, BERTH, jobs);

@@ -20,7 +20,8 @@ export async function footprint(recorder: Recorder, options: { berths: number; i
 
   say("watching the idle agent");
   await pause(REST);
-  const [cpuBefore, begunAt] = [cpuSeconds(agent), performance.now()];
+  const cpuBefore = cpuSeconds(agent);
+  const begunAt = performance.now();
   await pause(idleSeconds * SECOND);
   const share = ((cpuSeconds(agent) - cpuBefore) * SECOND) / (performance.now() - begunAt);
   recorder.add("agentIdleCpu", "% of a core", BERTH, 100 * share);

@@ -9,6 +9,7 @@ import { WORK_CLAIM, withHook } from "./peers/hook.ts";
 import { RunnerAlone } from "./real/alone.ts";
 import { Bare, outOfPhase } from "./real/bare.ts";
 import { ended, installBerth, loadArcImage, settle } from "./real/lab.ts";
+import { Timeline } from "./real/timeline.ts";
 import { BERTH, FLOOR, type Recorder, say } from "./result.ts";
 import { turns } from "./stats.ts";
 
@@ -65,6 +66,7 @@ export async function job(recorder: Recorder, { rounds, arc, hook }: Options): P
   const real = await installBerth(POOLS);
   const bare = await Bare.start(real);
   const alone = new RunnerAlone(LAB_RUNNER);
+  const timeline = new Timeline(real);
   const plainPeers = arc ? ["arc"] : [];
   const containerPeers = arc ? await installArcs(real, arc, hook) : [];
   if (arc) recorder.settings.arc = { version: arcVersion(arc), flags: ARC_FLAGS["arc-tuned"] };
@@ -80,6 +82,7 @@ export async function job(recorder: Recorder, { rounds, arc, hook }: Options): P
     if (side !== FLOOR) {
       const done = await ended(real.queue(side === BERTH ? pool : side, [], { ...work, contexts }));
       checkSucceeded(done);
+      if (side === BERTH && !work.services) timeline.add(pool, done);
       return { done, from: done.queuedAt };
     }
     const { job: done, jitConfig } = await bare.assigned({ ...work, contexts });
@@ -122,4 +125,5 @@ export async function job(recorder: Recorder, { rounds, arc, hook }: Options): P
     const { done, from } = await play(side, "containers", work);
     note(round, "whole", side, (done.finishedAt as number) - from);
   }
+  for (const line of timeline.describe()) recorder.note(line);
 }

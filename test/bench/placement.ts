@@ -17,7 +17,8 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
   const roomOf = (pool: number): Room => ({ ...toRoom(pools[pool % pools.length]?.requests), pods: 1 });
   const berths = Array.from({ length: count }, (_, index) => {
     // Unevenly, so that nodes differ in their free room.
-    const [node, pool] = [nodes[index % nodes.length]?.name, Math.floor(index / nodes.length) * 7 + (index % 13)];
+    const node = nodes[index % nodes.length]?.name;
+    const pool = Math.floor(index / nodes.length) * 7 + (index % 13);
     return {
       id: `berth-${index}`,
       poolKey: pools[pool % pools.length]?.name,
@@ -30,7 +31,8 @@ export function placementMs({ nodes, pools, berths: count, wave }: Cluster): num
   const store = new NodeStore(Date.now);
   for (const spec of nodes) {
     const { status } = nodeObject(spec);
-    const [own, allocatable] = [byNode.get(spec.name) ?? [], toRoom(status.allocatable)];
+    const own = byNode.get(spec.name) ?? [];
+    const allocatable = toRoom(status.allocatable);
     const advert: Agent["advert"] = {
       os: "linux",
       arch: "amd64",

@@ -17,7 +17,8 @@ export interface Result {
   notes: string[];
 }
 
-export const [BERTH, FLOOR] = ["berth", "floor"];
+export const BERTH = "berth";
+export const FLOOR = "floor";
 
 /** Collects samples by figure and side. A figure's value is the median of its samples. */
 export class Recorder {

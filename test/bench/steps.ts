@@ -1,4 +1,4 @@
-// Container jobs on one real node. Every side has the same runner stand-in, which times each call of the hook.
+// Container jobs on one real node. Every side has the same runner, whose own clock times each step.
 import { createHash } from "node:crypto";
 import { FILE } from "../../shared/protocol/supervision.ts";
 import { MINUTE } from "../../shared/runtime/time.ts";
@@ -7,7 +7,7 @@ import type { Real } from "../lab/real.ts";
 import { until } from "../lab/until.ts";
 import { nodeProcessIn, peakRss } from "./proc.ts";
 import { JOB_CONTAINER } from "./real/bare.ts";
-import { HookSides, hookMs } from "./real/hook-sides.ts";
+import { HookSides, durationOf } from "./real/hook-sides.ts";
 import { BERTH, FLOOR, type Recorder, say } from "./result.ts";
 import { sum, turns } from "./stats.ts";
 
@@ -24,7 +24,7 @@ const TRIVIAL = Array.from({ length: 10 }, (_, index) => ({ id: `step-${index}`,
 /** With its line feed, 100 bytes. */
 const LINE = "0123456789".repeat(10).slice(1);
 
-const trivialMs = (job: Job) => TRIVIAL.map(({ id }) => hookMs(job, id));
+const trivialMs = (job: Job) => TRIVIAL.map(({ id }) => durationOf(job, id));
 
 function checkPrinted(job: Job, id: string, line: string): void {
   if (!job.step(id).output.split("\n").includes(line)) throw new Error(`${id} did not print ${line}:\n${job.log}`);
@@ -54,11 +54,12 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
 
   for (const [side] of turns([BERTH, FLOOR, ...peers], rounds)) {
     const job = await play(side, TRIVIAL);
-    const [each, cleanup] = [trivialMs(job), hookMs(job, "Stop containers")];
+    const each = trivialMs(job);
+    const cleanup = durationOf(job, "Stop containers");
     const prepare =
       side === FLOOR
         ? await rest().then(() => bare.podMs([JOB_CONTAINER], "ready"))
-        : hookMs(job, "Initialize containers");
+        : durationOf(job, "Initialize containers");
     const whole = prepare + sum(each) + cleanup;
     recorder.add("job", "ms", side, whole);
     recorder.add("step", "ms", side, ...each);

@@ -83,7 +83,8 @@ test("a pool that is too large is found by status, why and doctor", async () => 
 });
 
 test("a watch and the dashboard follow a change of leader", async () => {
-  const [watch, dashboard] = [start("status", "--watch"), start("dashboard", "--no-open")];
+  const watch = start("status", "--watch");
+  const dashboard = start("dashboard", "--no-open");
   const [url] = await until("the address is printed", () => /http:\S+/.exec(dashboard.text));
   const leaderOnPage = async () => (await (await fetch(`${url}status.json`)).json()).leader;
   const first = await lab.real.release.leader();

@@ -78,7 +78,8 @@ test("upgrade and rollback under load fail no job, and uninstall leaves nothing"
 });
 
 test("helm template is deterministic, its output runs jobs, and two releases share the nodes", async () => {
-  const [first, second] = [await Real.start("gitops"), await Real.start("helmed")];
+  const first = await Real.start("gitops");
+  const second = await Real.start("helmed");
   const values = { pools: { k: { ...containers("200m"), minRunners: 0 } } };
   const manifests = await first.release.template(values, "--no-hooks");
   onTestFinished(async () => {

@@ -1,4 +1,4 @@
-// Berth, a floor and prebuilt hooks on one real node. All have the same runner stand-in, which times each hook call.
+// Berth, a floor and prebuilt hooks on one real node. All have the same runner.
 import { join } from "node:path";
 import { merge } from "../../../shared/runtime/merge.ts";
 import type { Job, JobSpec } from "../../lab/github/index.ts";
@@ -12,7 +12,7 @@ import { ended, installBerth, JOB_IMAGE, settle } from "./lab.ts";
 const EMPTY_HOOK = join(import.meta.dirname, "empty-hook/hook.sh");
 
 /** The whole step around the hook's call, by the runner's own clock. */
-export const hookMs = (job: Job, id: string): number => job.step(id).ms ?? Number.NaN;
+export const durationOf = (job: Job, id: string): number => job.step(id).ms ?? Number.NaN;
 
 function withWorkspace(hook: string): object {
   return merge<any>(withHook(hook), {

@@ -126,7 +126,8 @@ test("a slow call takes effect late, and a failed one not at all", async () => {
 
 test("a JIT config serves one connection, and expires", async () => {
   const { github, pool } = await start({ jitValidMs: MINUTE });
-  const [used, stale] = [await pool.jit("r1"), await pool.jit("r2")];
+  const used = await pool.jit("r1");
+  const stale = await pool.jit("r2");
   await (await connect(used)).close();
   await expect(connect(used)).rejects.toMatchObject({ reason: "conflict" });
   github.advance(MINUTE);
