@@ -82,6 +82,25 @@ test("a rival whose watch is silent cannot take a Lease that is being renewed", 
   }
 });
 
+test.each([
+  [", the leader creates it again, and no rival takes it first", false, [false, true]],
+  [" and the leader is dead, a rival begins after 15 s", true, [true, false]],
+])("if the Lease is deleted%s", async (_, isDead, expected) => {
+  const { server, join } = cluster();
+  const a = join("a");
+  await a.leadsAfter(0);
+  const b = join("b");
+  server.lease = undefined;
+  a.network.down = isDead;
+  for (let second = 1; second <= 15; second++) {
+    for (const { candidate } of [a, b]) candidate.observe(server.lease);
+    expect(await b.leadsAfter(SECOND)).toBe(false);
+    await a.leadsAfter(0);
+  }
+  expect([await b.leadsAfter(1), a.leads()]).toEqual(expected);
+  expect(a.terms).toHaveLength(1);
+});
+
 test("an answer that comes after the deadline begins no term", async () => {
   const a = cluster().join("a");
   a.network.delayMs = 10 * SECOND;

@@ -33,6 +33,8 @@ export interface Candidacy {
 export class Candidate {
   readonly #candidacy: Candidacy;
   #lease: V1Lease | undefined;
+  /** Outlasts a deletion of the Lease, since its holder goes on leading and creates it again. */
+  #holder: string | undefined;
   #changedAt = performance.now();
   #triedAt = Number.NEGATIVE_INFINITY;
   #renewedAt = Number.NEGATIVE_INFINITY;
@@ -51,6 +53,7 @@ export class Candidate {
     if (lease?.metadata?.resourceVersion !== this.#lease?.metadata?.resourceVersion)
       this.#changedAt = performance.now();
     this.#lease = lease;
+    if (lease) this.#holder = lease.spec?.holderIdentity;
     const rival = this.#rival();
     if (rival) this.#endTerm(`${rival} holds the lease`);
   }
@@ -78,7 +81,7 @@ export class Candidate {
   }
 
   #rival(): string | undefined {
-    const holder = this.#lease?.spec?.holderIdentity;
+    const holder = this.#holder;
     return holder && holder !== this.#candidacy.identity ? holder : undefined;
   }
 

@@ -79,7 +79,13 @@ test("once the anchors are made anew, they own all that is made, and jobs run", 
   await sim.ready();
   await kube.remove(paths.configMaps("berth-jobs", "berth-anchor"));
   expect(await problem(sim, "a", "Pods")).toMatch(/berth-anchor.* is missing/);
+  const leaseUid = async () => (await kube.get<any>(paths.leases("berth", "berth-coordinator"))).metadata.uid;
+  const firstLease = await leaseUid();
   await kube.remove(paths.configMaps("berth", "berth-anchor"));
+  await until(
+    "the garbage collector has taken the Lease",
+    async () => (await leaseUid().catch(({ status }) => status)) !== firstLease,
+  );
   await sim.install(values);
 
   const isOwnedByNewAnchor = async (object: any) => {
@@ -103,4 +109,5 @@ test("once the anchors are made anew, they own all that is made, and jobs run", 
   await running(sim, [job]);
   expect(await isOwnedByNewAnchor(sim.podOf(job))).toBe(true);
   expect(await hasNoProblem(sim)).toBe(true);
+  expect(sim.programs.logs.filter(({ msg }) => msg === "leading")).toHaveLength(1);
 });
