@@ -26,6 +26,7 @@ export class Ledger {
   #lastGoodValues: string | undefined;
   #draining: boolean;
   #written = "";
+  #deletions = 0;
 
   private constructor(parts: Parts, stored: V1ConfigMap | undefined) {
     this.#parts = parts;
@@ -97,6 +98,7 @@ export class Ledger {
     } else if (!this.#draining) {
       // Something other than an uninstall has deleted the ConfigMap, so it is written again.
       this.#written = "";
+      this.#deletions++;
       this.#saveSoon();
     }
     this.#parts.wake();
@@ -122,6 +124,7 @@ export class Ledger {
     };
     const text = JSON.stringify(data);
     if (text === this.#written) return;
+    const deletions = this.#deletions;
     try {
       await kube.patch(paths.configMaps(namespace, name), { data });
     } catch (error) {
@@ -129,6 +132,7 @@ export class Ledger {
       const metadata = { name, ownerReferences: anchors.ownersIn(namespace) };
       await kube.create(paths.configMaps(namespace), { metadata, data });
     }
-    this.#written = text;
+    // Our watch can show the ConfigMap deleted again before the answer to this write has come.
+    if (deletions === this.#deletions) this.#written = text;
   }
 }
