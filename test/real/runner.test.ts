@@ -42,14 +42,14 @@ describe.concurrent("services resolve by name", () => {
     const steps = [
       { id: "s", run: both },
       { id: "docker", uses: "docker://lab.test/busybox:1", with: { args: `sh -c "${both}"` } },
-      { id: "cluster", run: "wget -T 1 http://kubernetes.default:1 2>&1 | head -1; ! wget -q http://none.example" },
+      { id: "cluster", run: "wget http://kubernetes.default:443 2>&1 | head -1; ! wget -q http://none.example" },
     ];
     const secrets = { CREDENTIALS, DB_USER: "postgres" };
     const job = await lab.real.job("k", steps, { ...GLIBC, services, secrets });
     expectSuccess(job);
     expect(job.step("s").output).toBe("one here\ntwo here\n");
     expect(job.step("docker").output).toBe("one here\ntwo here\n");
-    expect(job.step("cluster").output).toContain("(10.96.0.1:1)");
+    expect(job.step("cluster").output).toContain("(10.96.0.1:443)");
     expect(JSON.stringify(workflowPod(job))).not.toContain("postgres");
   });
 
