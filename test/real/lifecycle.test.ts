@@ -55,7 +55,8 @@ test("upgrade and rollback under load fail no job, and uninstall leaves nothing"
   await until("the new shape is warm", async () =>
     (await release.pods("runner")).some(({ spec }) => spec.initContainers?.[0].resources.requests.cpu === "300m"),
   );
-  expect(warm.state).toBe("removed");
+  // The old warm runner is retired, unless it has taken a job of the load, which may still be running.
+  await until("the old warm runner is gone", () => warm.state === "removed");
   expect(github.scaleSets.map(({ name }) => name)).toContain("old");
   await admin.helm(["rollback", release.name, "-n", release.namespace, "--wait"]);
   await real.install({ ...next, pools: { k: containers("300m") }, uninstall: { waitSeconds: 120 } });
