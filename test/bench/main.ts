@@ -68,7 +68,7 @@ function benchmark<Options>(
 benchmark(
   job,
   "whole jobs under the real runner, which LAB_RUNNER names",
-  [count("--rounds <n>", "jobs for each side and figure", 7), arc, hook("an official hook for ARC; may be repeated")],
+  [count("--rounds <n>", "jobs for each side and figure", 5), arc, hook("an official hook for ARC; may be repeated")],
   { count: 1 },
 );
 benchmark(
