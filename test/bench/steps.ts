@@ -69,7 +69,8 @@ export async function steps(recorder: Recorder, { rounds, files, megabytes, hook
     say(`${side}: ${Math.round(whole)} ms`);
   }
 
-  const print = { id: "print", run: `yes ${LINE} 2>&- | head -c ${megabytes * 1e6}` };
+  // Not `yes | head`: the real runner's steps ignore SIGPIPE, and busybox's `yes` then never ends.
+  const print = { id: "print", run: `awk 'BEGIN { for (i = 0; i < ${megabytes * 10_000}; i++) print "${LINE}" }'` };
   const expected = createHash("sha256");
   for (let done = 0; done < megabytes; done++) expected.update(`${LINE}\n`.repeat(10_000));
   const sha256 = expected.digest("hex");
