@@ -12,7 +12,7 @@ const lab = useRelease("runner", {
     k: { mode: "kubernetes", runner: sized("50m"), workflow: sized("100m") },
     loud: runnerWith({ env: [{ name: "ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT", value: "1" }] }),
     unconfigured: runnerWith({
-      command: ["/bin/sh", "-c", "unset ACTIONS_RUNNER_INPUT_JITCONFIG; exec /home/runner/run.sh"],
+      command: ["/bin/sh", "-c", "unset ACTIONS_RUNNER_INPUT_JITCONFIG; exec /home/runner/run.sh 2>&1"],
       env: [{ name: "ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT", value: "1" }],
     }),
   },
@@ -133,7 +133,7 @@ describe.concurrent("a failure is told with its cause", () => {
 
   test("a runner that cannot start", async () => {
     const job = lab.real.queue("unconfigured", ["true"]);
-    expect(await logged(/before any job: [^"]*/)).toContain("An error occurred: Not configured");
+    expect(await logged(/before any job: [^"]*/)).toMatch(/^before any job: An error occurred: Not configured/);
     lab.real.github.cancel(job);
   });
 });
