@@ -1,12 +1,11 @@
-import { constants, mkdirSync, openSync, rmSync, writeFileSync } from "node:fs";
-import { Socket } from "node:net";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { childController } from "../../shared/runtime/abort.ts";
 import { messageOf, Refusal } from "../../shared/runtime/errors.ts";
 import { lineBatches } from "../../shared/runtime/lines.ts";
 import type { Call, HookRequest } from "../runner/hook-protocol.ts";
-import { makeFifos, readFifo } from "../steps/fifo.ts";
-import { StepLog } from "./step-log.ts";
+import { makeFifos, onShortLines, readFifo, readFifoUntil, writeFifo } from "../steps/fifo.ts";
+import { CallLog } from "./call-log.ts";
 import { CALLS, CANCEL, HOOK_SCRIPT } from "./script.ts";
 
 /** Linux gives a process 2 MiB for its arguments and variables together. */
@@ -18,11 +17,6 @@ export interface HookHandler {
   perform(request: HookRequest, call: Call): Promise<number>;
   /** Why the runner has just signalled a hook. */
   whyCancelled(): string;
-}
-
-/** The FIFO is opened for reading too, so that the open succeeds before the hook has opened its end. */
-function writeFifo(path: string): Socket {
-  return new Socket({ fd: openSync(path, constants.O_RDWR), readable: false, writable: true });
 }
 
 function parseRequest(line: string): HookRequest {
@@ -42,7 +36,7 @@ async function answer(path: string, handler: HookHandler): Promise<void> {
   const stderr = writeFifo(`${path}.err`);
   const exitCode = writeFifo(`${path}.code`);
   const outputs = [stdout, stderr, exitCode];
-  const log = new StepLog(stdout, stderr);
+  const log = new CallLog(stdout, stderr);
   const cancellation = childController();
   let cancelledBecause: string | undefined;
 
@@ -90,16 +84,11 @@ export function serveHook(directory: string, handler: HookHandler, signal: Abort
   mkdirSync(directory, { recursive: true });
   writeFileSync(script, HOOK_SCRIPT);
   makeFifos(directory, [CALLS]);
-  // Opened for writing too, so that it does not end when a hook closes it.
-  const fd = openSync(join(directory, CALLS), constants.O_RDWR);
-  const calls = new Socket({ fd, readable: true, writable: false, signal });
-  // A name is far shorter than a pipe's atomic write, so none is ever split.
-  calls.setEncoding("utf8").on("data", (names: string) => {
-    for (const name of names.trimEnd().split("\n")) {
-      answer(join(directory, name), handler).catch((error: unknown) => {
-        console.error(`berth: a call of the container hook was not answered: ${messageOf(error)}`);
-      });
-    }
+  const calls = readFifoUntil(join(directory, CALLS), signal);
+  onShortLines(calls, (name) => {
+    answer(join(directory, name), handler).catch((error: unknown) => {
+      console.error(`berth: a call of the container hook was not answered: ${messageOf(error)}`);
+    });
   });
   calls.on("error", () => {});
   return script;

@@ -13,6 +13,23 @@ export function readFifo(path: string): Socket {
   return new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), readable: true, writable: false });
 }
 
+/** Reads from one writer after another. The FIFO is opened for writing too, so it does not end when a writer has gone. */
+export function readFifoUntil(path: string, signal: AbortSignal): Socket {
+  return new Socket({ fd: openSync(path, constants.O_RDWR), readable: true, writable: false, signal });
+}
+
+/** The FIFO is opened for reading too, so that the open succeeds before the reader has opened its end. */
+export function writeFifo(path: string): Socket {
+  return new Socket({ fd: openSync(path, constants.O_RDWR), readable: false, writable: true });
+}
+
+/** For a FIFO whose lines are far shorter than a pipe's atomic write, so that none is ever split. */
+export function onShortLines(fifo: Socket, onLine: (line: string) => void): void {
+  fifo.setEncoding("utf8").on("data", (text: string) => {
+    for (const line of text.trimEnd().split("\n")) onLine(line);
+  });
+}
+
 /** Our end of one of the dispatcher's lanes. It answers each order with one line, after a first line of greeting. */
 export class Lane {
   dead = false;
@@ -24,12 +41,9 @@ export class Lane {
   constructor(directory: string, name: string) {
     // Opened for reading too, so that neither this nor the dispatcher's own open waits for the other.
     this.#orders = openSync(join(directory, `${name}.order`), constants.O_RDWR);
-    this.#replies = readFifo(join(directory, `${name}.reply`)).setEncoding("utf8");
+    this.#replies = readFifo(join(directory, `${name}.reply`));
     this.greeting = new Promise((resolve) => this.#waiting.push(resolve));
-    // A line is far shorter than a pipe's atomic write, so none is ever split.
-    this.#replies.on("data", (text: string) => {
-      for (const line of text.trimEnd().split("\n")) this.#waiting.shift()?.(line);
-    });
+    onShortLines(this.#replies, (line) => this.#waiting.shift()?.(line));
     this.#replies.on("error", () => this.close()).on("close", () => this.close());
   }
 

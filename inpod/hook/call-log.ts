@@ -3,7 +3,7 @@ import type { Writable } from "node:stream";
 const LINE_FEED = 10;
 
 /** What one hook call writes to the job's log: the step's two streams, and Berth's own lines between them. */
-export class StepLog {
+export class CallLog {
   readonly #streams: Record<1 | 2, Writable>;
   readonly #draining = new Map<Writable, Promise<void>>();
   #inMidLine = false;
